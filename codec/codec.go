@@ -1,0 +1,19 @@
+// Package codec turns values into bytes and back, for sources, sinks, shuffles and state.
+package codec
+
+// A Codec encodes and decodes values of type T. It is used from several goroutines at once.
+//
+// An error means that the record is bad, and makes it a dead letter. A failure that may pass,
+// such as an unreachable schema registry, is marked with weir.Retryable and is tried again.
+type Codec[T any] interface {
+	// Encode appends the encoding of *v to dst. It neither changes nor keeps *v.
+	Encode(dst []byte, v *T) ([]byte, error)
+	// Decode fills *v, which is zero. The value must not share memory with data, which is reused.
+	Decode(data []byte, v *T) error
+}
+
+// A Checker is a codec that can tell ahead of time that it cannot carry its type.
+// Its error is reported with the pipeline's other wiring errors.
+type Checker interface {
+	Check() error
+}

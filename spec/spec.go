@@ -1,0 +1,68 @@
+// Package spec holds the settings of a run: what a pipeline's sources and sinks are bound to, the
+// parameters of its steps and resources, and how the runtime behaves.
+package spec
+
+import "time"
+
+// A Spec is the settings of one run. The zero value is valid, and a zero field means its default.
+type Spec struct {
+	// ID names the run's state. The default is the pipeline's name.
+	ID        string            `yaml:"id"`
+	Sources   map[string]Source `yaml:"sources"`
+	Sinks     map[string]Sink   `yaml:"sinks"`
+	Steps     map[string]Step   `yaml:"steps"`
+	Resources map[string]Values `yaml:"resources"`
+	Runtime   Runtime           `yaml:"runtime"`
+}
+
+// Source is the settings of one source.
+type Source struct {
+	// From is a file, a glob, or "-" for standard input.
+	From string `yaml:"from"`
+	// MaxDelay is how far the watermark trails the newest event time. Without it, time stands
+	// still until the source ends.
+	MaxDelay *time.Duration `yaml:"max_delay"`
+	// MaxAhead is how far past the clock an event time may be where MaxDelay is set. Default 1 h.
+	MaxAhead time.Duration `yaml:"max_ahead"`
+	// Finite makes this source end at its present end, even if the others are followed.
+	Finite bool `yaml:"finite"`
+	// AllowUndecodable goes on when a file looks like the wrong one for its codec.
+	AllowUndecodable bool `yaml:"allow_undecodable"`
+	// AllowMissing goes on when a partition that was being read is gone.
+	AllowMissing bool `yaml:"allow_missing"`
+}
+
+// Sink is the settings of one sink.
+type Sink struct {
+	// To is a file, "-" for standard output, or "discard:".
+	To string `yaml:"to"`
+}
+
+// Step is the settings of one step.
+type Step struct {
+	Params Values `yaml:"params"`
+}
+
+// Values are parameters whose type only the pipeline knows.
+type Values map[string]any
+
+// Runtime is the settings of the engine.
+type Runtime struct {
+	// Tasks is how many tasks each stage is split into. The default is one per core.
+	Tasks int `yaml:"tasks"`
+	// StateBudget is the memory that cached state and timers may take. Default 256 MiB.
+	StateBudget Bytes `yaml:"state_budget"`
+	// Epoch is the time between commits under load. Default 1 s.
+	Epoch time.Duration `yaml:"epoch"`
+	// IdleEpoch is the time between commits once the input is caught up. Default 100 ms.
+	IdleEpoch time.Duration `yaml:"idle_epoch"`
+	// EpochBytes is how much output an epoch may hold before it commits early. Default 64 MiB.
+	EpochBytes Bytes `yaml:"epoch_bytes"`
+	// EpochRecords is how many records an epoch may read. The default is no limit.
+	EpochRecords int `yaml:"epoch_records"`
+	// StopTimeout is how long a stop waits for the last commit. Default 30 s.
+	StopTimeout time.Duration `yaml:"stop_timeout"`
+}
+
+// Bytes is a size. In a spec it is written as 4096, 64KiB, 256MiB or 2GB.
+type Bytes int64
