@@ -1,0 +1,87 @@
+package file
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+)
+
+// A position is stored as its version, a byte of flags, the line count and one or two fingerprints.
+// Every number takes eight bytes, least significant first.
+const (
+	positionVersion  = 1
+	fingerprintBytes = 24
+	positionBytes    = 2 + 8 + fingerprintBytes
+
+	flagUnfinished = 1 << 0
+	flagDrained    = 1 << 1
+)
+
+var errBadPosition = errors.New("the stored position is damaged or comes from another connector; " +
+	"bind the name as before, or reset the pipeline's state")
+
+// A position says how far a file was read or written.
+type position struct {
+	// text covers the bytes before the position, after any unpacking and conversion.
+	text  fingerprint
+	lines int64
+	// unfinished says that the last line was taken as a record although it had no newline.
+	unfinished bool
+	// drained, unless zero, covers the whole of a packed or converted file that has no more records.
+	drained fingerprint
+}
+
+func (p position) encode() []byte {
+	b := make([]byte, 2, positionBytes+fingerprintBytes)
+	b[0] = positionVersion
+	b = binary.LittleEndian.AppendUint64(b, uint64(p.lines))
+	b = appendFingerprint(b, p.text)
+	if p.unfinished {
+		b[1] |= flagUnfinished
+	}
+	if p.drained.size > 0 {
+		b[1] |= flagDrained
+		b = appendFingerprint(b, p.drained)
+	}
+	return b
+}
+
+func parsePosition(b []byte) (position, error) {
+	if len(b) < positionBytes || b[0] == 0 {
+		return position{}, errBadPosition
+	}
+	if b[0] > positionVersion {
+		return position{}, fmt.Errorf("the stored position has version %d, and this program knows only %d; "+
+			"run the newer program that wrote it, or reset the pipeline's state", b[0], positionVersion)
+	}
+	flags, rest := b[1], b[positionBytes:]
+	p := position{
+		lines:      int64(binary.LittleEndian.Uint64(b[2:])),
+		text:       parseFingerprint(b[10:]),
+		unfinished: flags&flagUnfinished != 0,
+	}
+	if len(rest) == fingerprintBytes {
+		p.drained = parseFingerprint(rest)
+	}
+	wellFormed := flags&^(flagUnfinished|flagDrained) == 0 &&
+		(flags&flagDrained == 0 && len(rest) == 0 || flags&flagDrained != 0 && p.drained.size > 0)
+	possible := p.lines >= 0 && p.lines <= p.text.size && (p.lines > 0 || !p.unfinished)
+	if !wellFormed || !possible {
+		return position{}, errBadPosition
+	}
+	return p, nil
+}
+
+func appendFingerprint(b []byte, f fingerprint) []byte {
+	b = binary.LittleEndian.AppendUint64(b, uint64(f.size))
+	b = binary.LittleEndian.AppendUint64(b, f.head)
+	return binary.LittleEndian.AppendUint64(b, f.tail)
+}
+
+func parseFingerprint(b []byte) fingerprint {
+	return fingerprint{
+		size: int64(binary.LittleEndian.Uint64(b)),
+		head: binary.LittleEndian.Uint64(b[8:]),
+		tail: binary.LittleEndian.Uint64(b[16:]),
+	}
+}

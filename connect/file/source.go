@@ -1,0 +1,145 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/weirstream/weir/connect"
+)
+
+// Source reads the lines of a file, or of all files that match a glob in the syntax of
+// [filepath.Match]. A pattern that is the name of an existing file means that file.
+//
+// Each file is a partition, named by its cleaned path. A file that matches under several names is
+// read once, under a name that is not a symbolic link if it has one. A name that ends in .gz is
+// unpacked. A path that is not [Replayable], such as a FIFO or /dev/stdin, is read as by [Reader].
+//
+// When a file is followed, its last line waits for its newline, and it is an error if the file is
+// truncated, removed or replaced under its name.
+func Source(pattern string) connect.Source { return &source{pattern: pattern} }
+
+type source struct {
+	pattern string
+
+	mu     sync.Mutex
+	listed map[string]bool // the names that the last call of Partitions gave
+}
+
+// A match is one name that the pattern stands for.
+type match struct {
+	connect.Partition
+	info fs.FileInfo
+	// rank decides among the names of one file. The lowest wins.
+	rank int
+}
+
+func (s *source) Partitions(ctx context.Context) ([]connect.Partition, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+
+	names, err := expand(s.pattern)
+	if err != nil {
+		return nil, err
+	}
+	matches := make([]match, len(names))
+	for i, name := range names {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if matches[i], err = inspect(name); err != nil {
+			return nil, inputError(name, err)
+		}
+		if s.listed[name] {
+			matches[i].rank = -1 // a link that appears later must not rename the partition
+		}
+	}
+	partitions := distinct(matches)
+	s.listed = make(map[string]bool, len(partitions))
+	for _, p := range partitions {
+		s.listed[p.Name] = true
+	}
+	return partitions, nil
+}
+
+func (s *source) Open(ctx context.Context, partition string, position []byte, follow bool) (connect.Reader, error) {
+	if isFolder(osDisk{}, partition) {
+		return nil, inputError(partition, errFolder)
+	}
+	if Replayable(partition) {
+		return openFile(ctx, partition, position, follow)
+	}
+	if position != nil {
+		return nil, inputError(partition, errNoResume)
+	}
+	return newStreamReader(partition, pumpPath(partition), follow), nil
+}
+
+// expand returns the cleaned names that a pattern stands for, at least one.
+func expand(pattern string) ([]string, error) {
+	if pattern == "" {
+		return nil, errors.New("the input's path is empty; name a file or a glob")
+	}
+	pattern = filepath.Clean(pattern)
+	if _, err := os.Lstat(pattern); err == nil || !strings.ContainsAny(pattern, "*?[") {
+		return []string{pattern}, nil
+	}
+	names, err := filepath.Glob(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("%s is neither a file nor a valid glob (%w); check its brackets", pattern, err)
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no file matches %s; check the pattern, and that its folders can be listed", pattern)
+	}
+	return names, nil
+}
+
+// inspect describes a file, and makes sure that it can be read.
+func inspect(name string) (match, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return match{}, err
+	}
+	if info.IsDir() {
+		return match{}, errFolder
+	}
+	m := match{Partition: streamPartition(name), info: info}
+	if link, err := os.Lstat(name); err == nil && link.Mode()&fs.ModeSymlink != 0 {
+		m.rank = 1
+	}
+	if !info.Mode().IsRegular() || isDescriptor(name) {
+		return m, nil // opening a stream could block, and reading it would use it up
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return match{}, err
+	}
+	utf16, err := startsAsUTF16(file)
+	m.Size, m.Sequential = info.Size(), utf16 || isGzipName(name)
+	return m, cmp.Or(err, file.Close())
+}
+
+// distinct keeps one name for each file, and sorts them.
+func distinct(matches []match) []connect.Partition {
+	slices.SortFunc(matches, func(a, b match) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.Name, b.Name))
+	})
+	var partitions []connect.Partition
+	kept := make(map[uint64][]fs.FileInfo, len(matches))
+	for _, m := range matches {
+		key := identityHint(m.info)
+		if !slices.ContainsFunc(kept[key], func(other fs.FileInfo) bool { return os.SameFile(m.info, other) }) {
+			kept[key] = append(kept[key], m.info)
+			partitions = append(partitions, m.Partition)
+		}
+	}
+	slices.SortFunc(partitions, func(a, b connect.Partition) int { return cmp.Compare(a.Name, b.Name) })
+	return partitions
+}
