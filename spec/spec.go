@@ -1,5 +1,10 @@
 // Package spec holds the settings of a run: what a pipeline's sources and sinks are bound to, the
 // parameters of its steps and resources, and how the runtime behaves.
+//
+// A [Spec] is read from YAML by [Load] or built in Go, changed by [Spec.Set], and fitted to a
+// pipeline by [Spec.Resolve]. [Spec.DecodeParams] and [Spec.DecodeResource] then fill the
+// pipeline's own types. Each of them reports all its problems at once, with the line or override
+// that caused each.
 package spec
 
 import "time"
@@ -13,6 +18,10 @@ type Spec struct {
 	Steps     map[string]Step   `yaml:"steps"`
 	Resources map[string]Values `yaml:"resources"`
 	Runtime   Runtime           `yaml:"runtime"`
+
+	// written is what the file and the overrides said, kept for the errors that can only be found
+	// once the pipeline is known.
+	written *node
 }
 
 // Source is the settings of one source.
@@ -23,7 +32,7 @@ type Source struct {
 	// still until the source ends.
 	MaxDelay *time.Duration `yaml:"max_delay"`
 	// MaxAhead is how far past the clock an event time may be where MaxDelay is set. Default 1 h.
-	MaxAhead time.Duration `yaml:"max_ahead"`
+	MaxAhead time.Duration `yaml:"max_ahead" default:"1h"`
 	// Finite makes this source end at its present end, even if the others are followed.
 	Finite bool `yaml:"finite"`
 	// AllowUndecodable goes on when a file looks like the wrong one for its codec.
@@ -43,26 +52,25 @@ type Step struct {
 	Params Values `yaml:"params"`
 }
 
-// Values are parameters whose type only the pipeline knows.
+// Values are parameters whose type only the pipeline knows. In Go code, a value can have the type
+// of its field or be spelled as in a file: time.Second or "1s".
 type Values map[string]any
 
 // Runtime is the settings of the engine.
 type Runtime struct {
-	// Tasks is how many tasks each stage is split into. The default is one per core.
-	Tasks int `yaml:"tasks"`
+	// Tasks is how many tasks each stage is split into. The default is one per core, and the most
+	// is 256.
+	Tasks int `yaml:"tasks" max:"256"`
 	// StateBudget is the memory that cached state and timers may take. Default 256 MiB.
-	StateBudget Bytes `yaml:"state_budget"`
+	StateBudget Bytes `yaml:"state_budget" default:"256MiB"`
 	// Epoch is the time between commits under load. Default 1 s.
-	Epoch time.Duration `yaml:"epoch"`
+	Epoch time.Duration `yaml:"epoch" default:"1s"`
 	// IdleEpoch is the time between commits once the input is caught up. Default 100 ms.
-	IdleEpoch time.Duration `yaml:"idle_epoch"`
+	IdleEpoch time.Duration `yaml:"idle_epoch" default:"100ms"`
 	// EpochBytes is how much output an epoch may hold before it commits early. Default 64 MiB.
-	EpochBytes Bytes `yaml:"epoch_bytes"`
+	EpochBytes Bytes `yaml:"epoch_bytes" default:"64MiB"`
 	// EpochRecords is how many records an epoch may read. The default is no limit.
 	EpochRecords int `yaml:"epoch_records"`
 	// StopTimeout is how long a stop waits for the last commit. Default 30 s.
-	StopTimeout time.Duration `yaml:"stop_timeout"`
+	StopTimeout time.Duration `yaml:"stop_timeout" default:"30s"`
 }
-
-// Bytes is a size. In a spec it is written as 4096, 64KiB, 256MiB or 2GB.
-type Bytes int64
