@@ -2,6 +2,7 @@ package file
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 
@@ -53,3 +54,15 @@ func (d vfsDisk) syncFolderOf(path string) error {
 type vfsFile struct{ vfs.File }
 
 func (f vfsFile) Stat() (fs.FileInfo, error) { return f.File.Stat() }
+
+// Describe gives each record of a batch as "offset:value", followed by its problem if it has one.
+func Describe(batch *connect.Batch) []string {
+	var records []string
+	for i, item := range batch.Items {
+		records = append(records, fmt.Sprintf("%d:%s", item.Offset, batch.Value(i)))
+	}
+	for _, detail := range batch.Details {
+		records[detail.Index] += fmt.Sprintf(" (%v)", detail.Problem)
+	}
+	return records
+}
