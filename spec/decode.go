@@ -197,7 +197,7 @@ func (d *decoder) show(n *node) string {
 	case len(n.variables) > 0:
 		return "the value of ${" + strings.Join(n.variables, "} and ${") + "}"
 	case d.hides(n):
-		return "another value (hidden, as it belongs to a resource)"
+		return "something else (a resource's values are not shown)"
 	}
 	return quote(n.text)
 }

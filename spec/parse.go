@@ -77,15 +77,26 @@ func readDocuments(data []byte) ([]*yaml.Node, error) {
 	}
 }
 
-var syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var (
+	syntaxPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+	noBreakSpace = regexp.MustCompile(`^ *([\w-]+:|-)?\x{A0}`)
+)
 
 // explainSyntax turns an error of the YAML library into a line, a cause and a fix. It never quotes
 // the line, which could hold a secret.
 func explainSyntax(data []byte, err error) (line int, message string) {
-	line, text := failingLine(data)
+	lines := linesToFailure(data)
+	line, text := len(lines), lines[len(lines)-1]
 	cause := syntaxPrefix.ReplaceAllString(err.Error(), "")
 	mentions := func(part string) bool { return strings.Contains(cause, part) }
 	indent := text[:len(text)-len(strings.TrimLeft(text, " \t-"))]
+
+	// To YAML such a space is a letter, and it is often a later line that fails.
+	for i, earlier := range lines {
+		if noBreakSpace.MatchString(earlier) {
+			return i + 1, "a no-break space (U+00A0) stands where YAML needs a plain one; type the spaces on this line again"
+		}
+	}
 
 	fix := `check the indentation, put a space after each key's colon, and quote a value that holds ": " or starts with a symbol`
 	switch {
@@ -93,6 +104,8 @@ func explainSyntax(data []byte, err error) (line int, message string) {
 		fix = "save the file as plain UTF-8 text"
 	case strings.Contains(indent, "\t") || mentions("tab character"):
 		return line, "a tab is used to indent, which YAML forbids; indent with spaces"
+	case strings.HasPrefix(strings.TrimSpace(text), "```"):
+		fix = "remove the Markdown fence (```) around the spec"
 	case mentions("unknown anchor"):
 		return line, "a value that starts with * refers to an anchor, and none above has that name; define it with &, or quote the value"
 	case mentions("escape") || mentions("hexdecimal"):
@@ -109,19 +122,19 @@ func explainSyntax(data []byte, err error) (line int, message string) {
 	return line, "bad YAML: " + cause + "; " + fix
 }
 
-// failingLine returns the first line up to which the file fails as it does in full. The library's
-// own number is often that of the enclosing block, or missing.
-func failingLine(data []byte) (number int, text string) {
+// linesToFailure returns the fewest lines, at least one, that fail as the whole file does. The
+// library's own line number is often that of the enclosing block, or missing.
+func linesToFailure(data []byte) []string {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		data = decoded
 	}
-	lines := bytes.SplitAfter(data, []byte("\n"))
+	lines := strings.SplitAfter(string(data), "\n")
 	failure := func(count int) string {
 		// The library leaves out a position on the very first line, so move everything down.
-		_, err := readDocuments(append([]byte("\n"), bytes.Join(lines[:count], nil)...))
+		_, err := readDocuments([]byte("\n" + strings.Join(lines[:count], "")))
 		return fmt.Sprint(err)
 	}
 	whole := failure(len(lines))
-	i := sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
-	return i + 1, string(lines[i])
+	last := sort.Search(len(lines)-1, func(i int) bool { return failure(i+1) == whole })
+	return lines[:last+1]
 }

@@ -91,8 +91,12 @@ func (ps *problems) unknownKey(e entry, p path, known []string) {
 		advice = "dots are for --set, so put each part on its own line, indented under the last"
 	default:
 		best, likely := nearest(e.key, known)
-		advice = fmt.Sprintf("did you mean %q?", best)
-		if !likely {
+		switch {
+		case likely:
+			advice = fmt.Sprintf("did you mean %q?", best)
+		case len(known) == 1:
+			advice = fmt.Sprintf("the only known key is %q", best)
+		default:
 			advice = fmt.Sprintf("the nearest is %q, and the known keys are %s", best, strings.Join(known, ", "))
 		}
 	}

@@ -187,7 +187,7 @@ func parseDuration(text string, target reflect.Value) error {
 
 // A time with no zone is in UTC, as in YAML.
 var timeLayouts = []string{
-	time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, time.DateOnly,
+	time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02T15:04:05", time.DateTime, time.DateOnly, "2006/01/02",
 }
 
 func parseTime(text string, target reflect.Value) error {
