@@ -96,7 +96,7 @@ func compareCBOR[T any](b *testing.B, name string, v T) {
 func BenchmarkCBOR(b *testing.B) {
 	compareCBOR(b, "int64", int64(1234567))
 	compareCBOR(b, "struct", total{1234567, 8.5})
-	compareCBOR(b, "timed", timedTotal{1234567, noon})
+	compareCBOR(b, "timed", timedTotal{1234567, noon}) // the baseline keeps whole seconds only
 }
 
 func BenchmarkConstructAndCheck(b *testing.B) {

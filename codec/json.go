@@ -31,7 +31,8 @@ import (
 // that an integer beyond ±2⁵³, which that would round, is an int64 or uint64 if it fits.
 // There is only one null, so a pointer to a nil slice, map or pointer comes back nil.
 //
-// The codec is a [Checker], and reports types that JSON can never carry.
+// The codec is a [Checker], and reports types that JSON can never carry. It passes those that work
+// one way only, as a sink or a source needs: a [fmt.Stringer] field, say, is written but cannot be read.
 func JSON[T any]() Codec[T] {
 	return cached(&jsonCodecs, func() Codec[T] {
 		return &jsonCodec[T]{surveyJSON(reflect.TypeFor[T]())}

@@ -58,7 +58,7 @@ type (
 	tagged struct {
 		*Extra
 		Hidden string          `json:"-"`
-		Dash   string          `json:"-,"`
+		Dash   string          `cbor:"-,"`
 		List   []int           `json:"list,omitempty"`
 		Set    map[string]bool `cbor:"set,omitempty"`
 		Float  float64         `json:"float,omitzero"`
