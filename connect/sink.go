@@ -18,6 +18,12 @@ type Sink interface {
 	Open(ctx context.Context, position []byte) (Writer, error)
 }
 
+// A Partitioned sink has a fixed number of partitions. Any other sink counts as having one.
+type Partitioned interface {
+	Sink
+	Partitions() int
+}
+
 // A Writer publishes committed output. Its methods are never called concurrently.
 type Writer interface {
 	// Publish makes one epoch's payloads visible and durable, in order. Each holds whole records.

@@ -26,6 +26,12 @@ type Source interface {
 	Open(ctx context.Context, partition string, position []byte, follow bool) (Reader, error)
 }
 
+// A Watermarked source sets [Batch.Watermark], so its event time moves without a max_delay.
+type Watermarked interface {
+	Source
+	SetsWatermarks()
+}
+
 // A Partition describes one ordered part of a source.
 type Partition struct {
 	// Name identifies the partition from run to run.
@@ -64,4 +70,10 @@ type Record struct {
 	Value   []byte
 	Time    time.Time
 	Headers []Header
+	// Partition is the one that the pipeline chose in a [Partitioned] sink, or AnyPartition.
+	// Sources leave it alone.
+	Partition int
 }
+
+// AnyPartition leaves it to a sink to place a record.
+const AnyPartition = -1

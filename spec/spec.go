@@ -33,6 +33,10 @@ type Source struct {
 	MaxDelay *time.Duration `yaml:"max_delay"`
 	// MaxAhead is how far past the clock an event time may be where MaxDelay is set. Default 1 h.
 	MaxAhead time.Duration `yaml:"max_ahead" default:"1h"`
+	// IdleAfter lets a partition that has been caught up for so long stop holding time back.
+	IdleAfter time.Duration `yaml:"idle_after"`
+	// AdvanceWhenIdle lets the watermark follow the clock, less MaxDelay, while all are idle.
+	AdvanceWhenIdle bool `yaml:"advance_when_idle"`
 	// Finite makes this source end at its present end, even if the others are followed.
 	Finite bool `yaml:"finite"`
 	// AllowUndecodable goes on when a file looks like the wrong one for its codec.

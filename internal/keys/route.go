@@ -1,0 +1,55 @@
+package keys
+
+import (
+	"encoding/binary"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+)
+
+// A Route is the high half of the XXH3 hash of a key's encoding. Its first byte is the key's group,
+// and a task owns a range of groups. State is stored under the route and then the encoding, which
+// together are a routed key, so each task's state is one range of the store.
+type Route uint32
+
+const (
+	// RouteBytes is the length of an encoded Route.
+	RouteBytes = 4
+	// Groups is the number of key groups, and so the most tasks that a stage can have.
+	Groups = 256
+)
+
+// RouteOf returns the route of a routed key.
+func RouteOf(routed []byte) Route { return Route(binary.BigEndian.Uint32(routed)) }
+
+// Task returns which of a stage's tasks owns the route.
+func (r Route) Task(tasks int) int { return int(r>>24) * tasks / Groups }
+
+// FirstGroup returns the first group of a task, or Groups for the task after the last.
+func FirstGroup(task, tasks int) int { return (task*Groups + tasks - 1) / tasks }
+
+// AppendRouted appends the route and the encoding of *key to dst.
+func (c Codec[K]) AppendRouted(dst []byte, key *K) ([]byte, Route) {
+	start := len(dst)
+	dst = c.Append(append(dst, 0, 0, 0, 0), key)
+	route := Route(xxh3.Hash(dst[start+RouteBytes:]) >> 32)
+	binary.BigEndian.PutUint32(dst[start:], uint32(route))
+	return dst, route
+}
+
+// Split cuts bytes that start with a routed key after that key.
+func (l *Layout) Split(src []byte) (routed, rest []byte) {
+	n := RouteBytes + l.Len(src[RouteBytes:])
+	return src[:n], src[n:]
+}
+
+// Text shows the routed key at the start of src in a message.
+func (l *Layout) Text(src []byte) string { return Text(l.Value(src[RouteBytes:])) }
+
+// Text shows a key in a message.
+func Text(key any) string {
+	if s, ok := key.(string); ok {
+		return fmt.Sprintf("%.200q", s)
+	}
+	return fmt.Sprintf("%.200s", fmt.Sprintf("%+v", key))
+}

@@ -1,0 +1,102 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/internal/store"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// format is the version of all that the runtime stores. It is the first byte of the manifest.
+const format = 1
+
+// A manifest describes a committed epoch.
+type manifest struct {
+	ID          string
+	Incarnation uint64
+	Epoch       uint64
+	// Ending says that every source has ended, and Complete that every step has too.
+	Ending, Complete bool
+	Sources          []sourceRecord
+	// Tasks is the number of tasks in each stage.
+	Tasks  int
+	Stages []stageRecord
+	Counts Counts
+}
+
+type sourceRecord struct {
+	Name          string
+	Watermark     int64
+	Loaded, Ended bool
+}
+
+type stageRecord struct {
+	Name        string
+	Checkpoints []task.Checkpoint
+}
+
+var manifestCodec = codec.CBOR[manifest]()
+
+func loadManifest(view store.View, id string, incarnation uint64) (m manifest, err error) {
+	data, found, err := view.Get(store.Manifest.Key(nil, nil))
+	switch {
+	case err != nil:
+	case !found:
+		return manifest{ID: id, Incarnation: incarnation}, nil
+	case len(data) == 0:
+		err = errors.New("its manifest is empty")
+	case data[0] != format:
+		return m, fmt.Errorf("the state has format %d, and this release of Weir knows only format %d: run a newer one", data[0], format)
+	default:
+		err = manifestCodec.Decode(data[1:], &m)
+	}
+	if err != nil {
+		return m, fmt.Errorf("cannot read the state: %w", err)
+	}
+	if m.ID != id {
+		return m, fmt.Errorf("the state belongs to pipeline %q, not to %q: give each its own", m.ID, id)
+	}
+	return m, nil
+}
+
+func (m *manifest) save(changes *store.Changes) error {
+	buffer, err := manifestCodec.Encode(append(changes.Begin(store.Manifest, nil), format), m)
+	if err == nil {
+		changes.End(buffer)
+	}
+	return err
+}
+
+func (m *manifest) source(name string) sourceRecord {
+	for _, s := range m.Sources {
+		if s.Name == name {
+			return s
+		}
+	}
+	return sourceRecord{Name: name, Watermark: task.Unstarted.Watermark}
+}
+
+// checkpoint returns where a task goes on from. If the number of tasks has changed, keys have moved
+// between them, and each starts from the least that any had promised.
+func (m *manifest) checkpoint(stage string, index, tasks int) task.Checkpoint {
+	for _, s := range m.Stages {
+		if s.Name != stage {
+			continue
+		}
+		if tasks == m.Tasks {
+			return s.Checkpoints[index]
+		}
+		least := make(task.Checkpoint, len(s.Checkpoints[0]))
+		for i := range least {
+			var all []task.Progress
+			for _, c := range s.Checkpoints {
+				all = append(all, task.Progress{Watermark: c[i].Progress.Watermark, Loaded: c[i].Progress.Loaded})
+			}
+			least[i] = task.NodeProgress{ID: s.Checkpoints[0][i].ID, Progress: task.Least(all)}
+		}
+		return least
+	}
+	return nil
+}

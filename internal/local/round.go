@@ -1,0 +1,166 @@
+package local
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// rounds is the work in flight between rounds, and the memory that they reuse.
+type rounds struct {
+	count uint64
+	pace  pace
+	// undecoded holds what the last round read, in order.
+	undecoded []*chunk
+
+	reads          []read
+	ready          []*worker
+	chosen, polled []*partition
+}
+
+var errGoexit = task.Fatal(errors.New("a function ended its goroutine, as runtime.Goexit and t.Fatal do"))
+
+// round runs everything that has work once, and reports whether anything had. A round that drains
+// starts nothing new: it neither reads nor fires timers.
+func (e *Engine) round(drain bool) (worked bool, err error) {
+	r := &e.rounds
+	r.count++
+	r.reads, r.ready = r.reads[:0], r.ready[:0]
+	e.calls.deliver()
+	// On a real clock some timer may always be due, so only a backlog counts.
+	overdue, overdueAt := false, instant.None
+	if e.isSettling {
+		overdueAt = e.now
+	}
+	// Later stages go first, as their jobs are the longest.
+	for _, w := range slices.Backward(e.workers) {
+		w.turn = task.Turn{Now: e.now, Flush: drain}
+		if !drain {
+			w.turn.Timers = min(e.epochLimit()-w.timers, chunksPerTask*r.pace.records)
+		}
+		if overdue = overdue || w.Wake() <= overdueAt || w.IsFull(); w.Ready(w.turn) {
+			r.ready = append(r.ready, w)
+		}
+	}
+	// Reading waits for timers, or their backlog could grow without end.
+	if !drain && !overdue {
+		e.planReads(e.epochLimit() - e.epoch.records)
+	}
+	decoding := r.undecoded
+	jobs := len(r.reads) + len(r.ready) + len(decoding)
+	if jobs == 0 {
+		return false, nil
+	}
+	e.Scheduler.All(jobs, func(i int) {
+		if i < len(r.reads) {
+			e.read(&r.reads[i])
+		} else if i -= len(r.reads); i < len(r.ready) {
+			r.ready[i].run()
+		} else {
+			c := decoding[i-len(r.ready)]
+			c.err = errGoexit
+			c.err = c.partition.input.Decode(&e.env, &c.Chunk, e.now)
+		}
+	})
+	return true, e.collect(decoding)
+}
+
+func (w *worker) run() {
+	w.err = errGoexit
+	if w.err = w.Run(w.turn); w.err == nil {
+		w.timers += w.turn.Timers - w.Turn.Timers
+		w.err = w.Guard(w.measure)
+	}
+}
+
+func (w *worker) measure() { w.bytes, w.dirtyBytes = w.Space.Bytes() }
+
+// collect moves a round's results along. Tasks are taken in order, which keeps the order of a
+// partition whose chunks were spread over them.
+func (e *Engine) collect(decoded []*chunk) error {
+	r := &e.rounds
+	messages := 0
+	for _, w := range slices.Backward(r.ready) {
+		if w.err != nil {
+			return w.err
+		}
+		w.Sent(func(m task.Message) {
+			messages++
+			e.tasksOf(m.Edge.To)[m.To].Deliver(m)
+		})
+		w.Written(func(o task.Output) {
+			e.outbox.Add(o.Sink, o.Payload)
+			e.epoch.counts.Written.add(o.Sink, o.Records)
+		})
+		for _, call := range w.Requested() {
+			e.call(w, call)
+		}
+		if w.turn.Timers != w.Turn.Timers {
+			e.epoch.hasWork, r.pace.filled = true, r.pace.filled || w.Turn.Timers == 0
+		}
+	}
+	if err := e.deliver(decoded); err != nil {
+		return err
+	}
+	r.undecoded = decoded[:0]
+	for i := range r.reads {
+		if r.reads[i].err != nil {
+			return r.reads[i].err
+		}
+		for _, c := range r.reads[i].got {
+			e.epoch.records += c.len()
+			r.pace.filled = r.pace.filled || c.len() == r.pace.records
+			r.undecoded = append(r.undecoded, c)
+		}
+	}
+	e.sendProgress()
+
+	const heavyMessages = 64 // for each pair of tasks: a round that reads in full sends about 4
+	tasks, started := e.Pipeline.Stages[0].Tasks, e.now
+	e.readClock()
+	isHeavy := messages > heavyMessages*tasks*max(len(e.workers)/4, 1)
+	r.pace.observe(time.Duration(e.now-started), max(e.Pipeline.Spec.Runtime.Epoch, time.Second), isHeavy, len(e.Pipeline.Stages)+2)
+	return nil
+}
+
+// deliver marks decoded chunks in order, and gives each task a run of them.
+func (e *Engine) deliver(decoded []*chunk) error {
+	for i, c := range decoded {
+		in := c.partition.input
+		if c.err != nil {
+			return c.err
+		}
+		if c.spent != nil {
+			batches.Put(c.spent)
+		}
+		if err := in.mark(c, e.now); err != nil {
+			return err
+		}
+		if c.len() == 0 {
+			continue
+		}
+		e.epoch.counts.Read.add(in.Name, int64(c.len()))
+		tasks := e.tasksOf(in.Edge.To)
+		to := i * len(tasks) / len(decoded)
+		if in.Pinned {
+			to = task.PartitionRoute(c.Partition).Task(len(tasks))
+		}
+		tasks[to].Deliver(task.Message{Edge: in.Edge, Data: &c.Chunk})
+	}
+	return nil
+}
+
+// epochLimit is how many records the open epoch may read, and how many timers each task may fire.
+func (e *Engine) epochLimit() int {
+	limit := math.MaxInt
+	for _, n := range [...]int{e.Pipeline.Spec.Runtime.EpochRecords, e.retry.limit} {
+		if n > 0 {
+			limit = min(limit, n)
+		}
+	}
+	return limit
+}

@@ -1,0 +1,104 @@
+package local
+
+import (
+	"maps"
+
+	"github.com/weirstream/weir/internal/task"
+)
+
+// A Status is a snapshot of a run.
+type Status struct {
+	// Run counts what this run has committed, and Total what all runs on this state have.
+	Run, Total Counts
+	// Epochs counts this run's commits, and Retries the times that it undid uncommitted work.
+	Epochs, Retries int64
+	// Trouble is the latest failure, until work commits again.
+	Trouble error
+	// Progress is how far the sources have been read, out of Size, in their connectors' unit.
+	// Size is 0 if that of any partition is unknown.
+	Progress, Size int64
+	// Complete says that the pipeline has ended for good, and WasComplete that it had before this run.
+	Complete, WasComplete bool
+}
+
+// Counts are numbers of records.
+type Counts struct {
+	// Read is by source, Written by sink and DeadLetters by reason.
+	Read, Written, DeadLetters Tally
+	// Counters are those of user code, by step, a dot and name.
+	Counters Tally
+}
+
+// A Tally holds a number for each name.
+type Tally map[string]int64
+
+// Sum adds the numbers up.
+func (t Tally) Sum() (sum int64) {
+	for _, n := range t {
+		sum += n
+	}
+	return sum
+}
+
+func (t *Tally) add(name string, n int64) {
+	if *t == nil {
+		*t = Tally{}
+	}
+	(*t)[name] += n
+}
+
+func (c *Counts) tallies() [4]*Tally {
+	return [...]*Tally{&c.Read, &c.Written, &c.DeadLetters, &c.Counters}
+}
+
+func (c *Counts) add(more Counts) {
+	for i, tally := range more.tallies() {
+		for name, n := range *tally {
+			c.tallies()[i].add(name, n)
+		}
+	}
+}
+
+func (c *Counts) addTally(t task.Tally) {
+	for reason, n := range t.DeadLetters {
+		c.DeadLetters.add(string(reason), n)
+	}
+	for name, n := range t.Counters {
+		c.Counters.add(name[0]+"."+name[1], n)
+	}
+}
+
+func (c *Counts) clone() Counts {
+	return Counts{maps.Clone(c.Read), maps.Clone(c.Written), maps.Clone(c.DeadLetters), maps.Clone(c.Counters)}
+}
+
+// Status returns a snapshot. Any goroutine may ask.
+func (e *Engine) Status() Status {
+	e.statusMu.Lock()
+	defer e.statusMu.Unlock()
+	s := e.status
+	s.Run, s.Total = s.Run.clone(), s.Total.clone()
+	return s
+}
+
+func (e *Engine) updateStatus(change func(*Status)) {
+	e.statusMu.Lock()
+	defer e.statusMu.Unlock()
+	change(&e.status)
+}
+
+func (e *Engine) reportProgress() {
+	var progress, size int64
+	isKnown := true
+	for _, in := range e.inputs {
+		for _, p := range in.partitions {
+			progress, size = progress+p.Progress, size+max(p.size, p.Progress)
+			isKnown = isKnown && (p.size > 0 || p.Progress == 0)
+		}
+	}
+	e.updateStatus(func(s *Status) {
+		if s.Progress, s.Size = progress, size; !isKnown {
+			s.Size = 0
+		}
+	})
+}

@@ -1,0 +1,101 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/spec"
+)
+
+// A Bound plan has its settings.
+type Bound struct {
+	*Plan
+	// Spec has its defaults filled in.
+	Spec *spec.Spec
+	// Params holds, for each step, the values of its parameters, in the order of their declaring.
+	Params    map[string][]any
+	Resources *Resources
+}
+
+// Names lists what a spec may speak of.
+func (p *Plan) Names() (names spec.Names) {
+	for _, source := range p.Sources {
+		names.Sources = append(names.Sources, source.Name)
+	}
+	for _, sink := range p.Sinks {
+		names.Sinks = append(names.Sinks, sink.Name)
+	}
+	names.Sinks = append(names.Sinks, deadletter.Sink)
+	for _, step := range p.Steps {
+		names.Steps = append(names.Steps, step.Node.Name)
+	}
+	for _, resource := range p.Resources {
+		names.Resources = append(names.Resources, resource.Name)
+	}
+	return names
+}
+
+// Bind applies a spec, which may be nil, and the values provided for resources.
+// Its error lists every mistake.
+func (p *Plan) Bind(given *spec.Spec, provided []Provision) (*Bound, error) {
+	settings, err := given.Resolve(p.Names())
+	if err != nil {
+		return nil, err
+	}
+	b := &Bound{Plan: p, Spec: settings, Params: map[string][]any{}, Resources: &Resources{byName: map[string]*resourceSlot{}}}
+	var errs []error
+	for _, source := range p.Sources {
+		errs = append(errs, source.bind(settings.Sources[source.Name]))
+	}
+	for _, step := range p.Steps {
+		var values []any
+		for _, params := range step.Params {
+			values = append(values, params.Defaults())
+		}
+		name := step.Node.Name
+		b.Params[name] = values
+		errs = append(errs, validated(settings.DecodeParams(name, values...), "steps", name, values...))
+	}
+	for _, resource := range p.Resources {
+		b.Resources.byName[resource.Name] = &resourceSlot{Resource: resource, config: resource.NewConfig()}
+	}
+	for _, provision := range provided {
+		errs = append(errs, b.Resources.Provide(provision))
+	}
+	for _, resource := range p.Resources {
+		slot := b.Resources.byName[resource.Name]
+		err := settings.DecodeResource(resource.Name, slot.config)
+		if !slot.isOpen {
+			err = validated(err, "resources", resource.Name, slot.config)
+		}
+		errs = append(errs, err)
+	}
+	return b, errors.Join(errs...)
+}
+
+func (s *Source) bind(settings spec.Source) error {
+	s.MaxAhead, s.AllowUndecodable = settings.MaxAhead, settings.AllowUndecodable
+	if settings.MaxDelay == nil {
+		return nil
+	}
+	if s.MaxDelay = settings.MaxDelay; !s.HasTime {
+		return fmt.Errorf("sources.%s.max_delay is set, but the pipeline reads no event time from that source", s.Name)
+	}
+	return nil
+}
+
+// validated lets decoded parameters that have a Validate method check themselves.
+func validated(decodeErr error, section, name string, values ...any) error {
+	if decodeErr != nil {
+		return decodeErr
+	}
+	for _, value := range values {
+		if v, ok := value.(interface{ Validate() error }); ok {
+			if err := v.Validate(); err != nil {
+				return fmt.Errorf("%s.%s: %w", section, name, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// A Step is a node that the user named. Its maker gives it inputs, then calls [Step.Add], and then
+// gives it outputs.
+type Step struct {
+	Plan *Plan
+	Node *task.Node
+	// NeedsTime says that the step is of no use unless its inputs have event time that moves.
+	NeedsTime bool
+	// IsFunction says that the step runs a function of the user's.
+	IsFunction bool
+	// Binders give an open step what it declared.
+	Binders []func(*task.Step)
+
+	States []StateInfo
+	Params []Params
+	// Sources lists those whose records reach the step.
+	Sources []*Source
+
+	node    *node
+	fedBy   []*task.Port
+	handles []any
+	outputs []sideOutput
+}
+
+type sideOutput struct {
+	handle any
+	port   *task.Port
+}
+
+// Params is one of a step's parameter structs.
+type Params struct {
+	Handle any
+	// Defaults returns a pointer to a new copy of the struct.
+	Defaults func() any
+}
+
+// NewStep starts a step.
+func (p *Plan) NewStep(site task.Caller, name string) *Step {
+	p.CheckName(site, "step", name)
+	for _, other := range p.Steps {
+		p.checkUnique(site, "step", name, other.Node.Site, other.Node.Name)
+	}
+	step := &Step{Plan: p, Node: &task.Node{Kind: "step", Name: name, ID: name, Site: site}}
+	p.Steps = append(p.Steps, step)
+	return step
+}
+
+// Add puts the step in the graph.
+func (s *Step) Add(open func(*task.Task) (task.Operator, error)) {
+	s.Node.Open = open
+	s.node = s.Plan.add(s.Node)
+	s.node.pins = s.Node.Keys == nil
+	s.Sources = s.node.sources
+}
+
+// Problem notes a wiring mistake in the step.
+func (s *Step) Problem(format string, args ...any) {
+	s.Plan.Problem(s.Node.Site, "step %q "+format, append([]any{s.Node.Name}, args...)...)
+}
+
+// Declare reports whether this is the first time that the step is given a handle.
+func (s *Step) Declare(handle any) bool {
+	if slices.Contains(s.handles, handle) {
+		return false
+	}
+	s.handles = append(s.handles, handle)
+	return true
+}
+
+// Declares reports whether the step was given a handle.
+func (s *Step) Declares(handle any) bool { return slices.Contains(s.handles, handle) }
+
+// Output gives a step its main output.
+func Output[T any](s *Step) Stream[T] { return Stream[T]{s.Plan, s.Plan.output(s.node)} }
+
+// SideOutput returns the output that a handle stands for at a step, and whether it is new.
+// It leaves the given node, which is the step's own or one that sends to it.
+func SideOutput[T any](s *Step, from *task.Node, handle any, label string) (out Stream[T], isNew bool) {
+	if port := s.SidePort(handle); port != nil {
+		return Stream[T]{s.Plan, port}, false
+	}
+	i := slices.IndexFunc(s.Plan.nodes, func(n *node) bool { return n.Node == from })
+	port := s.Plan.output(s.Plan.nodes[i])
+	s.Plan.ports[port].label = label + " "
+	s.outputs = append(s.outputs, sideOutput{handle, port})
+	return Stream[T]{s.Plan, port}, true
+}
+
+// SidePort returns the port of the side output that a handle stands for, or nil.
+func (s *Step) SidePort(handle any) *task.Port {
+	for _, output := range s.outputs {
+		if output.handle == handle {
+			return output.port
+		}
+	}
+	return nil
+}
+
+// StepBehind returns the step whose output a stream is, or nil.
+func StepBehind[T any](s Stream[T]) *Step {
+	for _, step := range s.Plan().Steps {
+		if step.Node == s.port.Node {
+			return step
+		}
+	}
+	return nil
+}
+
+// Nowhere returns a stream to go on with after a wiring mistake, so that others can be found.
+func Nowhere[T any](p *Plan) Stream[T] {
+	s := Stream[T]{p, p.output(p.add(&task.Node{Kind: "mistake"}))}
+	s.Discard()
+	return s
+}
+
+func (s *Step) check() {
+	if s.Node.Keys == nil && len(s.States) > 0 {
+		s.Problem("has state or timers, but its input has no keys: give it some with weir.KeyBy")
+	}
+	for _, source := range s.Sources {
+		if s.NeedsTime && !source.HasTime {
+			s.Problem("works on event time, but source %q has none: read it with weir.EventTime", source.Name)
+		}
+	}
+}
+
+func isDeadLetters(sink string) bool { return strings.EqualFold(sink, deadletter.Sink) }

@@ -1,0 +1,233 @@
+package state
+
+import (
+	"encoding/binary"
+	"unsafe"
+
+	"github.com/zeebo/xxh3"
+)
+
+// Slots is a hash table from bytes to values of type V. It beats a Go map here in three ways:
+// short keys lie inside their entries, where the collector need not look; entries never move,
+// so a pointer to a value stays good; and a batch of look-ups can overlap its cache misses.
+// The zero value is empty.
+type Slots[V any] struct {
+	// Each word of index is a hash in the high half and a slot plus one in the low half, or zero.
+	// It is probed linearly and is at most half full.
+	index []uint64
+	pages []page[V]
+	// A released slot waits in retired until no pointer to it can be held, and then in free.
+	free, retired []Slot
+	end           Slot
+	count         int
+	longKeyBytes  int64
+	warmed        uint32
+}
+
+// A Slot is the place of an entry.
+type Slot int32
+
+// NoSlot stands for an entry that is not there.
+const NoSlot Slot = -1
+
+const (
+	pageSlots   = 128
+	inlineBytes = 30
+	longKey     = inlineBytes + 1
+)
+
+type page[V any] struct {
+	entries  *[pageSlots]entry[V]
+	longKeys *[pageSlots]string
+}
+
+type entry[V any] struct {
+	hash uint32
+	// sealed is the epoch that last wrote the entry out.
+	sealed uint32
+	flags  flags
+	keyLen uint8
+	inline [inlineBytes]byte
+	value  V
+}
+
+type flags uint8
+
+const (
+	used   flags = 1 << iota // the slot holds a key
+	live                     // the key has a value; if not, the entry records its absence
+	dirty                    // the slot is in the table's list of changes
+	stored                   // the store has the key, or will have when the sealed epoch commits
+	recent                   // the entry was used since eviction last passed it
+)
+
+// Hash hashes a key for [Slots]. A routed key with nothing after it can use its route.
+func Hash(key []byte) uint32 { return uint32(xxh3.Hash(key)) }
+
+// Len returns the number of entries.
+func (s *Slots[V]) Len() int { return s.count }
+
+func (s *Slots[V]) at(slot Slot) *entry[V] {
+	return &s.pages[uint32(slot)/pageSlots].entries[uint32(slot)%pageSlots]
+}
+
+// Value returns the value in a slot.
+func (s *Slots[V]) Value(slot Slot) *V { return &s.at(slot).value }
+
+// Key returns the key in a slot. It must not be changed.
+func (s *Slots[V]) Key(slot Slot) []byte {
+	if e := s.at(slot); e.keyLen != longKey {
+		return e.inline[:e.keyLen]
+	}
+	key := s.pages[slot/pageSlots].longKeys[slot%pageSlots]
+	return unsafe.Slice(unsafe.StringData(key), len(key))
+}
+
+// Find returns the slot of a key, or NoSlot.
+func (s *Slots[V]) Find(hash uint32, key []byte) Slot {
+	if s.count == 0 {
+		return NoSlot
+	}
+	mask := uint32(len(s.index) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		word := s.index[i]
+		if word == 0 {
+			return NoSlot
+		}
+		if uint32(word>>32) == hash {
+			if slot := Slot(uint32(word) - 1); string(s.Key(slot)) == string(key) {
+				return slot
+			}
+		}
+	}
+}
+
+// Insert adds a key that is not there, with a zero value.
+func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
+	slot := s.allocate()
+	e := s.at(slot)
+	e.hash, e.sealed, e.flags = hash, 0, e.flags&dirty|used
+	if len(key) <= inlineBytes {
+		e.keyLen = uint8(copy(e.inline[:], key))
+	} else {
+		p := &s.pages[slot/pageSlots]
+		if p.longKeys == nil {
+			p.longKeys = new([pageSlots]string)
+		}
+		e.keyLen, p.longKeys[slot%pageSlots] = longKey, string(key)
+		s.longKeyBytes += int64(len(key))
+	}
+	if s.count++; 2*s.count > len(s.index) {
+		old := s.index
+		s.index = make([]uint64, max(16, 2*len(old)))
+		for _, word := range old {
+			if word != 0 {
+				s.place(word)
+			}
+		}
+	}
+	s.place(indexWord(hash, slot))
+	return slot
+}
+
+func indexWord(hash uint32, slot Slot) uint64 { return uint64(hash)<<32 | uint64(slot+1) }
+
+func (s *Slots[V]) allocate() Slot {
+	if last := len(s.free) - 1; last >= 0 {
+		slot := s.free[last]
+		s.free = s.free[:last]
+		return slot
+	}
+	if int(s.end) == len(s.pages)*pageSlots {
+		s.pages = append(s.pages, page[V]{entries: new([pageSlots]entry[V])})
+	}
+	s.end++
+	return s.end - 1
+}
+
+func (s *Slots[V]) place(word uint64) {
+	mask := uint32(len(s.index) - 1)
+	i := uint32(word>>32) & mask
+	for s.index[i] != 0 {
+		i = (i + 1) & mask
+	}
+	s.index[i] = word
+}
+
+// release removes an entry. Its key and value can be read until the next recycle.
+func (s *Slots[V]) release(slot Slot) {
+	e := s.at(slot)
+	mask := uint32(len(s.index) - 1)
+	hole := e.hash & mask
+	for word := indexWord(e.hash, slot); s.index[hole] != word; {
+		hole = (hole + 1) & mask
+	}
+	// Pull back each later word of the run that the hole would cut off from its home.
+	for i := (hole + 1) & mask; s.index[i] != 0; i = (i + 1) & mask {
+		if home := uint32(s.index[i] >> 32); (i-home)&mask >= (i-hole)&mask {
+			s.index[hole], hole = s.index[i], i
+		}
+	}
+	s.index[hole] = 0
+	e.flags &= dirty
+	s.count--
+	s.retired = append(s.retired, slot)
+}
+
+func (s *Slots[V]) recycle() {
+	var zero V
+	for _, slot := range s.retired {
+		e := s.at(slot)
+		e.value = zero
+		if e.keyLen == longKey {
+			key := &s.pages[slot/pageSlots].longKeys[slot%pageSlots]
+			s.longKeyBytes -= int64(len(*key))
+			*key = ""
+		}
+	}
+	s.free, s.retired = append(s.free, s.retired...), s.retired[:0]
+}
+
+// Reset removes every entry and keeps the memory. Slots are then given out from 0 upwards.
+func (s *Slots[V]) Reset() {
+	clear(s.index)
+	for _, p := range s.pages[:(s.end+pageSlots-1)/pageSlots] {
+		clear(p.entries[:])
+		if p.longKeys != nil {
+			clear(p.longKeys[:])
+		}
+	}
+	*s = Slots[V]{index: s.index, pages: s.pages}
+}
+
+// WarmBatch is how many hashes [Slots.Warm] takes at once. Their entries fit the nearest cache.
+const WarmBatch = 128
+
+// Warm brings the entries of these hashes into the processor's cache. Each of its loops makes loads
+// that do not depend on each other, so their misses overlap instead of queueing.
+func (s *Slots[V]) Warm(hashes []uint32) {
+	const fitsInCache = 4096
+	if s.count < fitsInCache {
+		return
+	}
+	var sum uint32
+	mask := uint32(len(s.index) - 1)
+	for _, hash := range hashes {
+		sum += uint32(s.index[hash&mask])
+	}
+	var found [WarmBatch]Slot
+	for n, hash := range hashes {
+		i := hash & mask
+		for s.index[i] != 0 && uint32(s.index[i]>>32) != hash {
+			i = (i + 1) & mask
+		}
+		found[n] = max(Slot(uint32(s.index[i]))-1, 0)
+	}
+	for _, slot := range found[:len(hashes)] {
+		e := s.at(slot)
+		sum += e.hash + uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e)-1, 63))))
+	}
+	s.warmed = sum // or the compiler drops the loads
+}
+
+func routeHash(routed []byte) uint32 { return binary.BigEndian.Uint32(routed) }

@@ -1,0 +1,224 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/store"
+)
+
+// A table is the write-back cache of one range of the store.
+type table[V any] struct {
+	Slots[V]
+	Table[V]
+	space  *Space
+	prefix store.Prefix
+	// keyStart is where the routed key starts within the table's keys.
+	keyStart int
+
+	changed []Slot
+	// buried holds the deletes of the sealed epoch. Each hides a stored value until it commits.
+	buried []Slot
+	leases []lease
+	hand   Slot
+
+	// A value that points to other memory is charged by the size of encodings seen so far.
+	indirect  bool
+	heapBytes int64
+	unsampled int
+}
+
+func (t *table[V]) init(space *Space, def Table[V], part Part) {
+	t.Table, t.space, t.prefix = def, space, def.Name.Prefix(part)
+	t.indirect = deep.HasPointers(reflect.TypeFor[V]())
+}
+
+func (t *table[V]) fail(key []byte, err error) {
+	routed, _ := t.Keys.Split(key[t.keyStart:])
+	t.space.fail(&Error{Name: t.Name, Key: bytes.Clone(routed), Err: err})
+}
+
+func (t *table[V]) isLive(slot Slot) bool { return slot != NoSlot && t.at(slot).flags&live != 0 }
+
+func (t *table[V]) isPinned(e *entry[V]) bool {
+	return e.flags&dirty != 0 || e.sealed > t.space.committed
+}
+
+// load caches a key that is not cached, and returns NoSlot if the store does not have it.
+func (t *table[V]) load(hash uint32, key []byte) Slot {
+	s := t.space
+	s.storeKey = t.prefix.Key(s.storeKey[:0], key)
+	data, found, err := s.view.Get(s.storeKey)
+	if err != nil {
+		s.fail(&Error{Name: t.Name, Err: err})
+	}
+	if !found {
+		return NoSlot
+	}
+	return t.adopt(hash, key, data)
+}
+
+// adopt caches a value that was read from the store.
+func (t *table[V]) adopt(hash uint32, key, data []byte) Slot {
+	slot := t.Insert(hash, key)
+	e := t.at(slot)
+	e.flags |= live | stored | recent
+	if l := t.decode(key, data, &e.value); t.Format.TTL != 0 {
+		*t.lease(slot) = l
+	}
+	t.sample(len(data))
+	return slot
+}
+
+func (t *table[V]) decode(key, data []byte, into *V) lease {
+	l, err := t.Format.decode(data, into)
+	if err != nil {
+		t.fail(key, fmt.Errorf("cannot decode the stored value: %w", err))
+	}
+	return l
+}
+
+func (t *table[V]) lease(slot Slot) *lease {
+	for int(slot) >= len(t.leases) {
+		t.leases = append(t.leases, lease{})
+	}
+	return &t.leases[slot]
+}
+
+// write marks a slot's value as present and changed, and returns it.
+func (t *table[V]) write(slot Slot) *V {
+	e := t.at(slot)
+	if e.flags&(live|dirty|recent) != live|dirty|recent {
+		t.change(slot, e)
+		if e.flags&live == 0 {
+			var zero V // a pointer from before the value was cleared may have been written through
+			e.value = zero
+		}
+		e.flags |= live | recent
+	}
+	return &e.value
+}
+
+func (t *table[V]) change(slot Slot, e *entry[V]) {
+	if e.flags&dirty == 0 {
+		e.flags |= dirty
+		t.changed = append(t.changed, slot)
+	}
+	t.unsampled++
+}
+
+// remove deletes a live value. One that never reached the store leaves no trace.
+func (t *table[V]) remove(slot Slot) {
+	e := t.at(slot)
+	if e.flags&stored == 0 {
+		t.release(slot)
+		return
+	}
+	var zero V
+	e.flags, e.value = e.flags&^live, zero
+	t.change(slot, e)
+}
+
+func (t *table[V]) seal(changes *store.Changes) {
+	changes.Grow(len(t.changed), inlineBytes)
+	for _, slot := range t.changed {
+		e := t.at(slot)
+		e.flags &^= dirty
+		switch {
+		case e.flags&live != 0:
+			t.put(changes, slot, e)
+			e.flags, e.sealed = e.flags|stored, t.space.sealed
+		case e.flags&stored != 0:
+			changes.Delete(t.prefix, t.Key(slot))
+			e.sealed = t.space.sealed
+			t.buried = append(t.buried, slot)
+		}
+	}
+	t.changed = t.changed[:0]
+}
+
+func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
+	var l lease
+	if t.Format.TTL != 0 {
+		l = *t.lease(slot)
+	}
+	key := t.Key(slot)
+	buffer, err := t.Format.encode(changes.Begin(t.prefix, key), &e.value, l)
+	if err != nil {
+		t.fail(key, fmt.Errorf("cannot encode the value: %w", err))
+	}
+	data := changes.End(buffer)
+	if len(data) > MaxEntryBytes {
+		t.fail(key, fmt.Errorf("the value is %w: %d bytes, and the limit is %d; a List or Map stores one entry per element",
+			connect.ErrTooLarge, len(data), MaxEntryBytes))
+	}
+	t.sample(len(data))
+	if t.space.Strict && !t.Format.Trusted {
+		back := new(V)
+		t.decode(key, data, back)
+		if err := deep.Inside.Survived(&e.value, back); err != nil {
+			t.fail(key, err)
+		}
+		e.value = *back
+	}
+}
+
+func (t *table[V]) onCommit() {
+	for _, slot := range t.buried {
+		if e := t.at(slot); e.flags&(live|dirty) == 0 {
+			t.release(slot)
+		}
+	}
+	t.buried = t.buried[:0]
+}
+
+// sample moves the estimate of a value's memory towards what one of this encoded size would take.
+func (t *table[V]) sample(encodedBytes int) {
+	if !t.indirect {
+		return
+	}
+	if size := 2 * int64(encodedBytes); t.heapBytes == 0 {
+		t.heapBytes = size
+	} else {
+		t.heapBytes += (size - t.heapBytes) / 16
+	}
+}
+
+func (t *table[V]) bytes() (all, changed int64) {
+	const sampleEvery, indexBytes = 256, 24
+	if t.indirect && t.unsampled >= sampleEvery && len(t.changed) > 0 {
+		t.unsampled = 0
+		if slot := t.changed[len(t.changed)-1]; t.isLive(slot) {
+			// A value that does not encode is reported when it is sealed.
+			t.space.storeKey, _ = t.Format.Codec.Encode(t.space.storeKey[:0], t.Value(slot))
+			t.sample(len(t.space.storeKey))
+		}
+	}
+	each := int64(unsafe.Sizeof(entry[V]{})) + indexBytes + t.heapBytes
+	if t.Format.TTL != 0 {
+		each += leaseBytes
+	}
+	return int64(t.count)*each + t.longKeyBytes, int64(min(len(t.changed), t.count)) * each
+}
+
+// sweep offers drop the entries that have not been used lately, as a clock hand passes them, until
+// it has dropped n or been offered all.
+func (t *table[V]) sweep(n int, drop func(Slot, *entry[V]) int) {
+	for range 2 * t.end {
+		if n <= 0 {
+			return
+		}
+		t.hand = (t.hand + 1) % t.end
+		if e := t.at(t.hand); e.flags&recent != 0 {
+			e.flags &^= recent
+		} else if e.flags&used != 0 {
+			n -= drop(t.hand, e)
+		}
+	}
+}
+
+func share(count int, fraction float64) int { return int(float64(count)*fraction) + 1 }

@@ -1,0 +1,114 @@
+package state
+
+import (
+	"bytes"
+
+	"github.com/weirstream/weir/internal/store"
+)
+
+// Values holds one value for each routed key. A pointer to a value is good until the space is
+// recycled, trimmed or sealed.
+type Values[V any] struct {
+	table[V]
+	// complete says that every stored key is cached, so that a miss needs no read.
+	complete bool
+	expiry   *expiry[V]
+}
+
+// OpenValues adds a state to a space.
+func OpenValues[V any](space *Space, def Table[V]) *Values[V] {
+	v := openValues(space, def, Entries)
+	v.expiry = openExpiry(&v.table, v)
+	space.caches = append(space.caches, v)
+	return v
+}
+
+func openValues[V any](space *Space, def Table[V], part Part) *Values[V] {
+	v := &Values[V]{complete: true}
+	v.init(space, def, part)
+	from, to := space.bounds(v.prefix)
+	space.scan(def.Name, from, to, func(_, _ []byte) bool {
+		v.complete = false
+		return false
+	})
+	return v
+}
+
+// lookup returns the slot that says whether a key has a value, or NoSlot if it has none.
+func (v *Values[V]) lookup(key []byte) Slot {
+	hash := routeHash(key)
+	slot := v.Find(hash, key)
+	if slot != NoSlot || v.complete {
+		return slot
+	}
+	if slot = v.load(hash, key); slot == NoSlot {
+		slot = v.Insert(hash, key)
+	}
+	return slot
+}
+
+// Get returns a key's value, which must not be changed, or nil.
+func (v *Values[V]) Get(key []byte) *V {
+	slot := v.lookup(key)
+	if slot == NoSlot {
+		return nil
+	}
+	e := v.at(slot)
+	e.flags |= recent
+	if e.flags&live == 0 {
+		return nil
+	}
+	return &e.value
+}
+
+// Mut returns a key's value for changing, and makes it zero if there is none.
+func (v *Values[V]) Mut(key []byte) *V {
+	slot := v.lookup(key)
+	if slot == NoSlot {
+		slot = v.Insert(routeHash(key), key)
+	}
+	if v.expiry != nil {
+		v.expiry.renew(slot)
+	}
+	return v.write(slot)
+}
+
+// Clear removes a key's value.
+func (v *Values[V]) Clear(key []byte) {
+	if slot := v.lookup(key); v.isLive(slot) {
+		v.expiry.cancel(slot)
+		v.remove(slot)
+	}
+}
+
+func (v *Values[V]) expire(key []byte) { v.Clear(key) }
+
+// StoredKeys returns, in order, up to limit keys that come after the given one, or from the start
+// if it is nil. They are the keys that had a value at the last commit; [Values.Get] says whether
+// they still do. The last is where a later call, even in another run, can go on.
+func (v *Values[V]) StoredKeys(after []byte, limit int) [][]byte {
+	from, to := v.space.bounds(v.prefix)
+	if next := successor(v.prefix, after); after != nil && bytes.Compare(next, from) > 0 {
+		from = next
+	}
+	var found [][]byte
+	v.space.scan(v.Name, from, to, func(key, _ []byte) bool {
+		found = append(found, bytes.Clone(key))
+		return len(found) < limit
+	})
+	return found
+}
+
+func (v *Values[V]) evict(fraction float64) { v.sweep(share(v.count, fraction), v.drop) }
+
+func (v *Values[V]) drop(slot Slot, e *entry[V]) int {
+	if v.isPinned(e) {
+		return 0
+	}
+	v.complete = v.complete && e.flags&live == 0
+	v.release(slot)
+	return 1
+}
+
+// successor returns the first store key after a table's key.
+func successor(table store.Prefix, key []byte) []byte { return append(table.Key(nil, key), 0) }

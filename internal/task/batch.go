@@ -1,0 +1,127 @@
+package task
+
+import (
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/keys"
+)
+
+// BatchRecords is the size at which an operator passes its batch on.
+const BatchRecords = 4096
+
+// A Batch is records in columns. A receiver neither changes nor keeps it.
+type Batch[T any] struct {
+	Values []T
+	Metas  []Meta
+}
+
+// Add appends a record.
+func (b *Batch[T]) Add(value T, meta *Meta) {
+	b.Values, b.Metas = append(b.Values, value), append(b.Metas, *meta)
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch[T]) Reset() { b.Values, b.Metas = b.Values[:0], b.Metas[:0] }
+
+// A Keyed batch has a key for each record, both typed and routed.
+type Keyed[K, T any] struct {
+	Batch[T]
+	Keys   []K
+	Routes []uint32
+	routed []byte
+	ends   []uint32
+}
+
+// Add appends a record.
+func (b *Keyed[K, T]) Add(key K, routed []byte, value T, meta *Meta) {
+	b.Batch.Add(value, meta)
+	b.Keys, b.Routes = append(b.Keys, key), append(b.Routes, uint32(keys.RouteOf(routed)))
+	b.routed = append(b.routed, routed...)
+	b.ends = append(b.ends, uint32(len(b.routed)))
+}
+
+// Routed returns the routed key of the record at index i.
+func (b *Keyed[K, T]) Routed(i int) []byte {
+	start := uint32(0)
+	if i > 0 {
+		start = b.ends[i-1]
+	}
+	return b.routed[start:b.ends[i]]
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Keyed[K, T]) Reset() {
+	b.Batch.Reset()
+	b.Keys, b.Routes, b.routed, b.ends = b.Keys[:0], b.Routes[:0], b.routed[:0], b.ends[:0]
+}
+
+// A Wire is a port within one task: it hands each batch, of type B, to the nodes that it feeds.
+type Wire[B any] struct {
+	task      *Task
+	receivers []func(*B) error
+}
+
+// WireOf returns a task's wire for a port.
+func WireOf[B any](t *Task, port *Port) *Wire[B] {
+	wire, ok := t.wires[port].(*Wire[B])
+	if !ok {
+		wire = &Wire[B]{task: t}
+		t.wires[port] = wire
+	}
+	return wire
+}
+
+// Connect feeds the wire's batches to a node that stands at the given place.
+func (w *Wire[B]) Connect(at *Place, receive func(*B) error) {
+	w.receivers = append(w.receivers, func(b *B) error {
+		caller := w.task.at
+		w.task.at = at
+		if err := receive(b); err != nil {
+			return w.task.failure(err)
+		}
+		w.task.at, at.Meta, at.Key = caller, nil, nil
+		return nil
+	})
+}
+
+// Push hands a batch on.
+func (w *Wire[B]) Push(b *B) error {
+	for _, receive := range w.receivers {
+		if err := receive(b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// An Emitter collects the records that a node makes, and passes them on in batches.
+type Emitter[T any] struct {
+	Batch[T]
+	wire *Wire[Batch[T]]
+	node *Node
+}
+
+// NewEmitter returns an emitter for a port.
+func NewEmitter[T any](t *Task, port *Port) *Emitter[T] {
+	return &Emitter[T]{wire: WireOf[Batch[T]](t, port), node: port.Node}
+}
+
+// Flush passes the records on, if there are at least so many.
+func (e *Emitter[T]) Flush(atLeast int) error {
+	if len(e.Values) < max(atLeast, 1) {
+		return nil
+	}
+	if t := e.wire.task; len(t.Env.Skip) > 0 {
+		kept := Batch[T]{e.Values[:0], e.Metas[:0]}
+		for i := range e.Values {
+			if !t.Env.Skip[e.Metas[i].Digest()] {
+				kept.Add(e.Values[i], &e.Metas[i])
+			} else if err := t.Reject(e.node, &e.Metas[i], deadletter.Skipped, errSkipped, &e.Values[i]); err != nil {
+				return err
+			}
+		}
+		e.Batch = kept
+	}
+	err := e.wire.Push(&e.Batch)
+	e.Reset()
+	return err
+}

@@ -1,0 +1,96 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/deadletter"
+)
+
+// An Origin names a source partition. It is zero for a record that descends from none.
+type Origin struct {
+	Source, Partition string
+	File              bool
+}
+
+func (o Origin) at(offset int64) string {
+	switch {
+	case o.Source == "":
+		return ""
+	case o.File:
+		return fmt.Sprintf("%s:%d", o.Partition, offset)
+	}
+	return fmt.Sprintf("source %q, partition %s, offset %d", o.Source, o.Partition, offset)
+}
+
+var errSkipped = errors.New("the run was told to skip this record")
+
+// LetterCodec is the codec of the dead letters.
+var LetterCodec = codec.JSON[deadletter.Letter]()
+
+// Reject makes a dead letter of a value.
+func (t *Task) Reject(node *Node, meta *Meta, reason deadletter.Reason, why error, value any) error {
+	content, err := json.Marshal(value, json.Deterministic(true))
+	if err != nil { // it may be the very value that a sink could not encode
+		content = fmt.Appendf(nil, "%+v", value)
+	}
+	letter := t.Env.letter(meta, reason, why, content)
+	letter.Step = node.Title()
+	return t.post(&letter, meta)
+}
+
+func (e *Env) letter(meta *Meta, reason deadletter.Reason, why error, content []byte) deadletter.Letter {
+	const maxErrorChars = 2000
+	origin := e.Origin(meta.Source, meta.Partition)
+	letter := deadletter.Letter{
+		Reason: reason, Error: asText(fmt.Sprintf("%.*s", maxErrorChars, why)), Source: origin.Source, ID: e.ID(meta),
+	}
+	if origin.File {
+		letter.File, letter.Line = asText(origin.Partition), meta.Offset
+	} else if origin.Source != "" {
+		letter.Partition, letter.Offset = asText(origin.Partition), new(meta.Offset)
+	}
+	if len(content) > deadletter.MaxContentBytes {
+		end := deadletter.MaxContentBytes
+		for end > deadletter.MaxContentBytes-utf8.UTFMax && !utf8.RuneStart(content[end]) {
+			end--
+		}
+		content, letter.Cut = content[:end], true
+	}
+	if utf8.Valid(content) {
+		letter.Content = string(content)
+	} else {
+		letter.Binary = append([]byte(nil), content...)
+	}
+	return letter
+}
+
+func asText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+func (t *Task) post(letter *deadletter.Letter, meta *Meta) error {
+	encoded, err := LetterCodec.Encode(nil, letter)
+	if err == nil {
+		err = t.output(deadletter.Sink).add(&connect.Record{Value: encoded}, meta, letter)
+	}
+	if err != nil {
+		return Fatal(fmt.Errorf("cannot write a dead letter: %w", err))
+	}
+	if t.tally.DeadLetters == nil {
+		t.tally.DeadLetters = map[deadletter.Reason]int64{}
+	}
+	t.tally.DeadLetters[letter.Reason]++
+	return nil
+}
+
+func reasonFor(err error, otherwise deadletter.Reason) deadletter.Reason {
+	if errors.Is(err, connect.ErrTooLarge) {
+		return deadletter.TooLarge
+	}
+	return otherwise
+}

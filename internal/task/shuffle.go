@@ -1,0 +1,192 @@
+package task
+
+import (
+	"sync"
+
+	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/keys"
+)
+
+// A Shuffle carries keyed records from one stage to the tasks of another.
+type Shuffle[K, T any] struct {
+	Edge
+	Codec codec.Codec[T]
+	// Broadcast sends each record to every task, rather than to the one that owns its key.
+	Broadcast bool
+	batches   sync.Pool
+}
+
+// openInlet receives an edge's messages. Its progress is the least that any sender has promised.
+func openInlet(t *Task, edge *Edge, senders int, receive func(data any) error) Operator {
+	at, progress := t.Here(), make([]Progress, senders)
+	for i := range progress {
+		progress[i] = Unstarted
+	}
+	t.inlets[edge] = func(m Message) error {
+		if t.at = at; m.Data == nil {
+			progress[m.Sender] = m.Progress
+			return nil
+		}
+		return receive(m.Data)
+	}
+	return func([]Progress) (Progress, error) { return Least(progress), nil }
+}
+
+// OpenReceiver gives the shuffle's records to a port.
+func (s *Shuffle[K, T]) OpenReceiver(t *Task, out *Port) Operator {
+	wire := WireOf[Keyed[K, T]](t, out)
+	return openInlet(t, &s.Edge, s.senders(nil), func(data any) error {
+		b := data.(*Keyed[K, T])
+		err := wire.Push(b)
+		b.Reset()
+		s.batches.Put(b)
+		return err
+	})
+}
+
+// A Sender is one task's end of a shuffle.
+type Sender[K, T any] struct {
+	task    *Task
+	shuffle *Shuffle[K, T]
+	node    *Node
+	number  int
+	// filling has a batch, or nil, for each receiving task.
+	filling  []*Keyed[K, T]
+	promised Progress
+	encoded  []byte
+}
+
+// OpenSender returns a task's end of the shuffle.
+func (s *Shuffle[K, T]) OpenSender(t *Task) *Sender[K, T] {
+	return &Sender[K, T]{
+		task: t, shuffle: s, node: t.Here().Node, number: s.senders(t.Stage) + t.Index,
+		filling: make([]*Keyed[K, T], s.To.Tasks), promised: Unstarted,
+	}
+}
+
+// Send sends a record.
+func (s *Sender[K, T]) Send(key K, routed []byte, value *T, meta *Meta) error {
+	if s.task.Env.Strict {
+		var err error
+		if value, err = s.throughCodec(value, meta); value == nil {
+			return err
+		}
+	}
+	if !s.shuffle.Broadcast {
+		s.batchFor(keys.RouteOf(routed).Task(len(s.filling))).Add(key, routed, *value, meta)
+		return nil
+	}
+	for to := range s.filling {
+		s.batchFor(to).Add(key, routed, *value, meta)
+	}
+	return nil
+}
+
+// throughCodec does to a value what a shuffle between processes would. It returns nil if the
+// value gets no further.
+func (s *Sender[K, T]) throughCodec(value *T, meta *Meta) (back *T, err error) {
+	if s.encoded, err = s.shuffle.Codec.Encode(s.encoded[:0], value); err == nil {
+		err = checkSize("record", len(s.encoded), connect.MaxRecordBytes)
+	}
+	if IsRetryable(err) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, s.task.Reject(s.node, meta, reasonFor(err, deadletter.Unencodable), err, value)
+	}
+	back = new(T)
+	if err := DecodeBack(s.shuffle.Codec, s.encoded, value, back, deep.Inside); err != nil {
+		return nil, err
+	}
+	return back, nil
+}
+
+func (s *Sender[K, T]) batchFor(to int) *Keyed[K, T] {
+	b := s.filling[to]
+	if b != nil && len(b.Values) < BatchRecords {
+		return b
+	}
+	s.dispatch(to)
+	if b, _ = s.shuffle.batches.Get().(*Keyed[K, T]); b == nil {
+		b = new(Keyed[K, T])
+	}
+	s.filling[to] = b
+	return b
+}
+
+func (s *Sender[K, T]) dispatch(to int) {
+	if b := s.filling[to]; b != nil {
+		s.task.outbox = append(s.task.outbox, Message{Edge: &s.shuffle.Edge, To: to, Sender: s.number, Data: b})
+		s.filling[to] = nil
+	}
+}
+
+// Advance is the sender's [Operator]. Each receiver gets its records and then any new progress.
+func (s *Sender[K, T]) Advance(inputs []Progress) (Progress, error) {
+	progress := Least(inputs)
+	for to := range s.filling {
+		if s.dispatch(to); progress != s.promised {
+			s.task.outbox = append(s.task.outbox, Message{Edge: &s.shuffle.Edge, To: to, Sender: s.number, Progress: progress})
+		}
+	}
+	s.promised = progress
+	return progress, nil
+}
+
+// A Keyer finds the keys of records.
+type Keyer[K, T any] struct {
+	Func  func(T) K
+	Codec keys.Codec[K]
+}
+
+// Key appends a record's routed key to dst. If that is over the limit, it makes a dead letter and
+// returns dst as it was.
+func (k *Keyer[K, T]) Key(t *Task, dst []byte, value *T, meta *Meta) (key K, routed []byte, err error) {
+	t.at.Meta = meta
+	key = k.Func(*value)
+	routed, _ = k.Codec.AppendRouted(dst, &key)
+	if size := len(routed) - len(dst) - keys.RouteBytes; size > keys.MaxBytes {
+		return key, dst, t.Reject(t.at.Node, meta, deadletter.TooLarge, checkSize("key", size, keys.MaxBytes), value)
+	}
+	return key, routed, nil
+}
+
+// each calls visit with each record of a port, and its key.
+func (k *Keyer[K, T]) each(t *Task, in *Port, visit func(K, []byte, *T, *Meta) error, after func() error) {
+	var scratch []byte
+	WireOf[Batch[T]](t, in).Connect(t.Here(), func(b *Batch[T]) error {
+		for i := range b.Values {
+			key, routed, err := k.Key(t, scratch[:0], &b.Values[i], &b.Metas[i])
+			if scratch = routed; len(routed) > 0 {
+				err = visit(key, routed, &b.Values[i], &b.Metas[i])
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return after()
+	})
+}
+
+// OpenShuffle sends a port's records through a shuffle.
+func (k *Keyer[K, T]) OpenShuffle(t *Task, in *Port, shuffle *Shuffle[K, T]) Operator {
+	sender := shuffle.OpenSender(t)
+	k.each(t, in, sender.Send, func() error { return nil })
+	return sender.Advance
+}
+
+// OpenInPlace gives keys to records that are already in the task that owns them.
+func (k *Keyer[K, T]) OpenInPlace(t *Task, in, out *Port) {
+	var keyed Keyed[K, T]
+	wire := WireOf[Keyed[K, T]](t, out)
+	k.each(t, in, func(key K, routed []byte, value *T, meta *Meta) error {
+		keyed.Add(key, routed, *value, meta)
+		return nil
+	}, func() error {
+		defer keyed.Reset()
+		return wire.Push(&keyed)
+	})
+}

@@ -1,0 +1,198 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/instant"
+)
+
+// A Source turns what a connector reads into records, in three phases. [Source.Decode] takes any
+// chunks at once, on any cores. [Source.Mark] takes a partition's chunks in order, and does a
+// constant amount of work for each. A task then gives each record its mark.
+type Source struct {
+	Node *Node
+	Edge *Edge
+	// HasTime says that the pipeline reads an event time from each record.
+	HasTime bool
+
+	// MaxDelay is nil if event times do not move the watermark.
+	MaxDelay         *time.Duration
+	MaxAhead         time.Duration
+	AllowUndecodable bool
+
+	decode func(env *Env, c *Chunk, at *Place, now int64) error
+}
+
+// A Chunk is consecutive records of one source partition.
+type Chunk struct {
+	// Raw holds them from index From to To. It is not needed once they are decoded.
+	Raw       *connect.Batch
+	From, To  int
+	Partition uint32
+
+	// data points to a batch of the source's type.
+	data    any
+	letters []heldLetter
+	// undecodable holds the indexes of the records that the codec refused.
+	undecodable []int
+	// newest is the latest event time, and start the partition's watermark before the chunk.
+	newest, start int64
+}
+
+type heldLetter struct {
+	deadletter.Letter
+	meta Meta
+}
+
+// An EventTime reads the time of a record from its value, or from what its connector said.
+type EventTime[T any] func(value *T, connectors time.Time) time.Time
+
+// NewSource completes the node at the head of a source's stage. eventTime may be nil.
+func NewSource[T any](out *Port, c codec.Codec[T], eventTime EventTime[T]) *Source {
+	s := &Source{Node: out.Node, Edge: &Edge{}, HasTime: eventTime != nil}
+	d := &decoder[T]{source: s, hash: SourceHash(out.Node.Name), codec: c, eventTime: eventTime}
+	d.batches.New = func() any { return new(Batch[T]) }
+	s.decode = d.decode
+	out.Node.Open = func(t *Task) (Operator, error) {
+		wire := WireOf[Batch[T]](t, out)
+		return openInlet(t, s.Edge, 1, func(data any) error { return d.receive(t, wire, data.(*Chunk)) }), nil
+	}
+	return s
+}
+
+// Decode decodes a chunk. Any error is a [*Failure].
+func (s *Source) Decode(env *Env, c *Chunk, now int64) (err error) {
+	at := &Place{Node: s.Node}
+	defer func() {
+		if value := recover(); value != nil {
+			err = Recovered(value)
+		}
+		if err != nil {
+			err = env.blame(at, err)
+		}
+	}()
+	return s.decode(env, c, at, now)
+}
+
+type decoder[T any] struct {
+	source    *Source
+	hash      uint32
+	codec     codec.Codec[T]
+	eventTime EventTime[T]
+	batches   sync.Pool
+}
+
+func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
+	b := d.batches.Get().(*Batch[T])
+	size := c.To - c.From
+	b.Values, b.Metas = slices.Grow(b.Values[:0], size)[:size], slices.Grow(b.Metas[:0], size)[:size]
+	clear(b.Values)
+	c.data, c.newest = b, instant.None
+	latest := instant.End
+	if d.source.MaxDelay != nil {
+		latest = instant.Add(now, d.source.MaxAhead)
+	}
+	var plain connect.Detail
+	details, n := c.Raw.Details, 0
+	for i := c.From; i < c.To; i++ {
+		for len(details) > 0 && details[0].Index < i {
+			details = details[1:]
+		}
+		detail, value, meta := &plain, &b.Values[n], &b.Metas[n]
+		*meta = Meta{Time: instant.None, Source: d.hash, Partition: c.Partition, Offset: c.Raw.Items[i].Offset}
+		if at.Meta = meta; len(details) > 0 && details[0].Index == i {
+			detail = &details[0]
+			meta.Time, _ = instant.Of(detail.Time)
+			if detail.Key != nil || detail.Headers != nil {
+				meta.Extra = &Extra{Key: detail.Key, Headers: detail.Headers}
+			}
+		}
+		reason, err := d.record(env, c.Raw.Value(i), detail, value, meta, latest)
+		if err == nil {
+			c.newest = max(c.newest, meta.Time)
+			n++
+			continue
+		}
+		if IsRetryable(err) {
+			return err
+		}
+		letter := env.letter(meta, reason, err, c.Raw.Value(i))
+		letter.Cut = letter.Cut || reason == deadletter.TooLarge
+		if c.letters = append(c.letters, heldLetter{letter, *meta}); reason == deadletter.Undecodable {
+			c.undecodable = append(c.undecodable, i)
+		}
+		clear(b.Values[n : n+1])
+	}
+	b.Values, b.Metas = b.Values[:n], b.Metas[:n]
+	return nil
+}
+
+func (d *decoder[T]) record(
+	env *Env, data []byte, detail *connect.Detail, value *T, meta *Meta, latest int64,
+) (deadletter.Reason, error) {
+	switch {
+	case detail.Problem != nil:
+		return reasonFor(detail.Problem, deadletter.Undecodable), detail.Problem
+	case len(data) > connect.MaxRecordBytes:
+		return deadletter.TooLarge, checkSize("record", len(data), connect.MaxRecordBytes)
+	case len(env.Skip) > 0 && env.Skip[meta.Digest()]:
+		return deadletter.Skipped, errSkipped
+	}
+	if err := d.codec.Decode(data, value); err != nil {
+		return deadletter.Undecodable, err
+	}
+	if d.eventTime == nil {
+		return "", nil
+	}
+	when := d.eventTime(value, detail.Time)
+	var inRange bool
+	if meta.Time, inRange = instant.Of(when); inRange && meta.Time <= latest {
+		return "", nil
+	}
+	return deadletter.BadTime, d.source.badTime(when, inRange)
+}
+
+func (s *Source) badTime(when time.Time, inRange bool) error {
+	switch {
+	case when.IsZero():
+		return errors.New("the record has no event time")
+	case !inRange:
+		return fmt.Errorf("the event time %s is outside %s", when.Format(time.RFC3339), instant.Range)
+	}
+	return fmt.Errorf("the event time %s is more than %v past the clock (sources.%s.max_ahead)",
+		when.Format(time.RFC3339), s.MaxAhead, s.Node.Name)
+}
+
+func (d *decoder[T]) receive(t *Task, wire *Wire[Batch[T]], c *Chunk) error {
+	for i := range c.letters {
+		if err := t.post(&c.letters[i].Letter, &c.letters[i].meta); err != nil {
+			return err
+		}
+	}
+	b := c.data.(*Batch[T])
+	mark := c.start
+	for i := range b.Metas {
+		b.Metas[i].Mark = mark
+		mark = max(mark, d.source.WatermarkAt(b.Metas[i].Time))
+	}
+	defer d.batches.Put(b)
+	if len(b.Values) == 0 {
+		return nil
+	}
+	return wire.Push(b)
+}
+
+// WatermarkAt returns the watermark that a record with this event time brings.
+func (s *Source) WatermarkAt(eventTime int64) int64 {
+	if s.MaxDelay == nil {
+		return instant.None
+	}
+	return instant.Add(eventTime, -*s.MaxDelay)
+}

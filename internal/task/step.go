@@ -1,0 +1,304 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/state"
+)
+
+// A Step runs one instance of a user's function: its lifecycle, its state and its timers.
+// The typed parts, which call the function, are built around it.
+type Step struct {
+	*Place
+	Task  *Task
+	Hooks Hooks
+	// Content returns the value of the record in hand, for a dead letter.
+	Content func() any
+	// Emitted counts the outputs of the record in hand.
+	Emitted uint32
+
+	bindings []binding
+	warmers  []Warmer
+	outputs  []interface{ Flush(int) error }
+	timers   *timers
+	// inputs points to the progress of each input, and promised to the step's own.
+	inputs   []*Progress
+	promised *Progress
+	isSetUp  bool
+	orphans  int64
+	logger   *slog.Logger
+}
+
+// Hooks are the parts of a function's lifecycle. Any may be nil.
+type Hooks struct {
+	Setup, StartBundle, FinishBundle, OnEnd, Teardown func() error
+	// OnTimer is called with the timer's key in hand.
+	OnTimer func(Timer) error
+}
+
+// An Observer is told what steps do, for tests.
+type Observer interface {
+	Calling(s *Step, hook string)
+	TimerChanged(s *Step, timer Timer, set bool)
+	Emitted(s *Step, output *Port, value any, meta *Meta)
+}
+
+type binding struct{ handle, value any }
+
+// A Warmer is state that can get ready for the keys of some routes.
+type Warmer interface{ Warm(routes []uint32) }
+
+// OpenStep starts the node that is being opened as a step.
+func OpenStep(t *Task) *Step {
+	s := &Step{Place: t.Here(), Task: t}
+	s.promised = t.ProgressOf(s.Node)
+	for _, input := range s.Node.Inputs {
+		s.inputs = append(s.inputs, t.ProgressOf(input.Node))
+	}
+	t.closers = append(t.closers, func() error {
+		if t.at = s.Place; !s.isSetUp {
+			return nil
+		}
+		return s.call("Teardown", s.Hooks.Teardown)
+	})
+	return s
+}
+
+// Bind makes a value, such as a state's cache, reachable from the handle that user code holds.
+func (s *Step) Bind(handle, value any) {
+	s.bindings = append(s.bindings, binding{handle, value})
+	if warmer, ok := value.(Warmer); ok {
+		s.warmers = append(s.warmers, warmer)
+	}
+}
+
+// Bound returns what was bound to a handle, or nil. A step has few, so a search beats a map.
+func Bound[H comparable, V any](s *Step, handle H) (value V, ok bool) {
+	for i := range s.bindings {
+		if h, is := s.bindings[i].handle.(H); is && h == handle {
+			value, ok = s.bindings[i].value.(V)
+			break
+		}
+	}
+	return value, ok
+}
+
+// InputWatermark returns the watermark of the input with that index.
+func (s *Step) InputWatermark(input int) int64 {
+	if input < 0 || input >= len(s.inputs) {
+		Abort(Fatal(fmt.Errorf("there is no input %d: the step has %d, counted from 0", input, len(s.inputs))))
+	}
+	return s.inputs[input].Watermark
+}
+
+// Input returns the progress of all the inputs together.
+func (s *Step) Input() Progress {
+	var few [4]Progress
+	all := few[:0]
+	for _, p := range s.inputs {
+		all = append(all, *p)
+	}
+	input := Least(all)
+	input.Watermark = max(input.Watermark, s.promised.Watermark)
+	return input
+}
+
+// Logger returns the run's logger, with the step's name.
+func (s *Step) Logger() *slog.Logger {
+	if s.logger == nil {
+		s.logger = s.Task.Env.Logger.With("step", s.Node.Name)
+	}
+	return s.logger
+}
+
+// call runs a hook that has no record in hand.
+func (s *Step) call(hook string, f func() error) error {
+	s.Hook, s.Meta, s.Key = hook, nil, nil
+	if f != nil {
+		s.Observe(hook)
+		if err := f(); err != nil {
+			return s.Task.failure(err)
+		}
+	}
+	s.Hook = ""
+	return nil
+}
+
+// Observe tells a test that a hook is about to be called.
+func (s *Step) Observe(hook string) {
+	if o := s.Task.Env.Observer; o != nil {
+		o.Calling(s, hook)
+	}
+}
+
+func (s *Step) setUp() error {
+	if s.isSetUp {
+		return nil
+	}
+	err := s.call("Setup", s.Hooks.Setup)
+	s.isSetUp = err == nil
+	return err
+}
+
+// Bundle runs some work between StartBundle and FinishBundle, and passes its output on.
+func (s *Step) Bundle(work func() error) error {
+	if err := s.setUp(); err != nil {
+		return err
+	}
+	if err := s.call("StartBundle", s.Hooks.StartBundle); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return s.Task.failure(err)
+	}
+	if s.Meta != nil {
+		s.Last, s.LastKey = *s.Meta, append(s.LastKey[:0], s.Key...)
+	}
+	if err := s.call("FinishBundle", s.Hooks.FinishBundle); err != nil {
+		return err
+	}
+	return s.Flush(1)
+}
+
+// Flush passes on each output that has at least so many records.
+func (s *Step) Flush(atLeast int) error {
+	for _, output := range s.outputs {
+		if err := output.Flush(atLeast); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Warm gets the step's state ready for the records of a batch from index i on.
+func (s *Step) Warm(routes []uint32, i int) {
+	for _, warmer := range s.warmers {
+		warmer.Warm(routes[i:min(i+state.WarmBatch, len(routes))])
+	}
+}
+
+// Reject makes a dead letter of the record in hand.
+func (s *Step) Reject(reason string) {
+	if err := s.Task.Reject(s.Node, s.Meta, deadletter.Rejected, errors.New(reason), s.Content()); err != nil {
+		Abort(err)
+	}
+}
+
+// Orphan returns an envelope for an output that has no parent, and so no event time.
+func (s *Step) Orphan() Meta {
+	s.orphans++
+	meta := Unparented(s.Node.Salt, fmt.Appendf(nil, "%s %d %d", s.Task.Stage.Name, s.Task.Index, s.Task.Env.Life), s.orphans)
+	meta.Time, meta.Mark = instant.None, s.promised.Watermark
+	return meta
+}
+
+// Adopted returns an envelope for an output that a keyless hook gives to an earlier record.
+// How many outputs that record has had is not known, so the ID is only unique.
+func (s *Step) Adopted(parent Meta) Meta {
+	child := parent.Child(s.Orphan().Lineage, 0)
+	child.Lineage = mix(child.Lineage + uint64(s.orphans))
+	child.Mark = max(child.Mark, s.promised.Watermark)
+	return child
+}
+
+// Advance is the step's [Operator].
+func (s *Step) Advance([]Progress) (Progress, error) {
+	if s.promised.Ended {
+		return *s.promised, nil
+	}
+	if err := s.setUp(); err != nil {
+		return Progress{}, err
+	}
+	progress, pending := s.Input(), false
+	if s.timers != nil {
+		var err error
+		if pending, err = s.timers.fireDue(progress); err != nil {
+			return progress, err
+		}
+		progress.Watermark = min(progress.Watermark, s.timers.hold())
+	}
+	if !progress.Ended {
+		progress.Idle = progress.Idle && !pending
+		return progress, nil
+	}
+	// What follows must see the end of time and the end of the stream as one event.
+	if pending || s.Hooks.OnEnd != nil && !s.Task.Spend() {
+		return *s.promised, nil
+	}
+	if err := s.call("OnEnd", s.Hooks.OnEnd); err != nil {
+		return progress, err
+	}
+	return progress, s.Flush(1)
+}
+
+// A StepOutput is where a step's function emits values of one type.
+type StepOutput[T any] struct {
+	*Emitter[T]
+	step *Step
+	port *Port
+	// watched says that Emit has more to do than append, as it does in tests.
+	watched bool
+	emitted []emission[T]
+}
+
+type emission[T any] struct {
+	value       T
+	fingerprint uint64
+	meta        Meta
+}
+
+// OpenOutput adds an output to a step.
+func OpenOutput[T any](s *Step, port *Port) *StepOutput[T] {
+	env := s.Task.Env
+	o := &StepOutput[T]{Emitter: NewEmitter[T](s.Task, port), step: s, port: port, watched: env.Strict || env.Observer != nil}
+	s.outputs = append(s.outputs, o.Emitter)
+	if env.Strict && deep.CanChange[T]() {
+		o.emitted = []emission[T]{}
+		s.Task.checks = append(s.Task.checks, o.checkUnchanged)
+	}
+	return o
+}
+
+// Emit adds an output of the record in hand.
+func (o *StepOutput[T]) Emit(value T) {
+	s := o.step
+	o.Values, o.Metas = append(o.Values, value), append(o.Metas, s.Meta.Child(s.Node.Salt, s.Emitted))
+	if s.Emitted++; o.watched {
+		o.watch()
+	}
+}
+
+// EmitAs adds an output with the given envelope.
+func (o *StepOutput[T]) EmitAs(value T, meta Meta) {
+	if o.Add(value, &meta); o.watched {
+		o.watch()
+	}
+}
+
+func (o *StepOutput[T]) watch() {
+	value, meta := &o.Values[len(o.Values)-1], &o.Metas[len(o.Metas)-1]
+	if o.emitted != nil {
+		o.emitted = append(o.emitted, emission[T]{*value, deep.Fingerprint(value), *meta})
+	}
+	if observer := o.step.Task.Env.Observer; observer != nil {
+		observer.Emitted(o.step, o.port, *value, meta)
+	}
+}
+
+// checkUnchanged fails if a value has changed since it was emitted. Values pass by reference and
+// in batches, so in production a later step, on another core, could see either form.
+func (o *StepOutput[T]) checkUnchanged() error {
+	for i := range o.emitted {
+		if e := &o.emitted[i]; deep.Fingerprint(&e.value) != e.fingerprint {
+			return o.step.Task.Env.blame(&Place{Node: o.step.Node, Meta: &e.meta}, Fatal(fmt.Errorf(
+				"a %T was changed after it was emitted: emit a copy of any slice, map or pointer that will change", e.value)))
+		}
+	}
+	o.emitted = o.emitted[:0]
+	return nil
+}

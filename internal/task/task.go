@@ -1,0 +1,324 @@
+// Package task is Weir's core: it runs the steps of one stage for one share of the keys.
+//
+// A task has no goroutine, clock, randomness or I/O of its own. Its runtime delivers messages,
+// calls [Task.Run] with the time, and collects what came of it: messages for other tasks, output
+// for sinks, calls to make. On request the task seals an epoch into bytes. So one runtime can put
+// tasks on all cores, and another can replay any interleaving of them from a seed.
+//
+// After any error a task is of no more use. The runtime closes it and opens a new one on the last
+// committed epoch, which is how all uncommitted work is undone.
+package task
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/state"
+	"github.com/weirstream/weir/internal/store"
+)
+
+// Env is what all the tasks of a run share. Nothing in it changes while a task runs.
+type Env struct {
+	// Incarnation sets the record IDs of this state apart from those of any other.
+	Incarnation uint64
+	// Life differs between any two openings of the tasks that both commit something.
+	Life uint64
+
+	Sinks map[string]connect.Sink
+	// Origin says where the records of a source partition were read.
+	Origin func(source, partition uint32) Origin
+	// Params holds, for each step, a pointer to each of its parameter structs.
+	Params map[string][]any
+	// Standstill names, for each step whose event time can never move, the source that is why.
+	Standstill map[string]string
+	// Resource returns a resource, and opens it if need be.
+	Resource func(name string) (any, error)
+	Skip     map[Digest]bool
+	Logger   *slog.Logger
+	// Context is cancelled when the tasks are given up.
+	Context context.Context
+
+	// Strict passes values through their codecs wherever some runtime would, and checks them.
+	Strict bool
+	// Observer, unless nil, is told what steps do.
+	Observer Observer
+}
+
+// A Message is a batch or a marker of progress, on its way to a task.
+type Message struct {
+	Edge *Edge
+	// To is the receiving task's index in its stage, and Sender numbers those that send on the edge.
+	To, Sender int
+	// Data is nil in a marker.
+	Data     any
+	Progress Progress
+}
+
+// A Turn is what a task is allowed in one run.
+type Turn struct {
+	// Now is the clock, in Unix nanoseconds.
+	Now int64
+	// Timers is how many timers, closing windows and the like it may handle.
+	Timers int
+	// Flush makes it pass on all that it holds outside state, as it must before a seal.
+	Flush bool
+}
+
+// A Checkpoint holds the progress of a task's nodes, by their IDs.
+type Checkpoint []NodeProgress
+
+// NodeProgress is one entry of a checkpoint.
+type NodeProgress struct {
+	ID       string
+	Progress Progress
+}
+
+// A Task is one partition of one stage.
+type Task struct {
+	Env   *Env
+	Stage *Stage
+	Index int
+	Space *state.Space
+	// Turn is the present run's. Its Timers counts down.
+	Turn Turn
+
+	nodes   []nodeState
+	wires   map[*Port]any
+	inlets  map[*Edge]func(Message) error
+	closers []func() error
+	at      *Place
+
+	inbox, outbox       []Message
+	requested, finished []*Call
+	outputs             []*Output
+	checks              []func() error
+	tally               Tally
+	// wake is the clock time at which there is work without input.
+	wake            int64
+	holding, isFull bool
+}
+
+type nodeState struct {
+	place    Place
+	operator Operator
+	// from holds the index of the node behind each input, or -1 if that is in another stage.
+	from     []int
+	inputs   []Progress
+	progress Progress
+}
+
+// A Tally counts what a task did in one epoch.
+type Tally struct {
+	DeadLetters map[deadletter.Reason]int64
+	// Counters are those of user code, by step and name.
+	Counters map[[2]string]int64
+}
+
+// Open makes a task that goes on from a checkpoint and from the state in a view, which it takes.
+func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (t *Task, err error) {
+	t = &Task{
+		Env: env, Stage: stage, Index: index, Space: state.NewSpace(view, index, stage.Tasks),
+		nodes: make([]nodeState, len(stage.Nodes)), wires: map[*Port]any{}, inlets: map[*Edge]func(Message) error{},
+		wake: instant.None,
+	}
+	t.Space.Strict = env.Strict
+	defer t.recoverInto(&err)
+	for i, node := range stage.Nodes {
+		n := &t.nodes[i]
+		n.place.Node, n.progress, n.inputs = node, Unstarted, make([]Progress, len(node.Inputs))
+		for _, saved := range from {
+			if saved.ID == node.ID {
+				n.progress = saved.Progress
+			}
+		}
+		for _, input := range node.Inputs {
+			n.from = append(n.from, t.indexOf(input.Node))
+		}
+		t.at = &n.place
+		if n.operator, err = node.Open(t); err != nil {
+			return t, t.failure(err)
+		}
+	}
+	return t, nil
+}
+
+func (t *Task) indexOf(node *Node) int {
+	for i, n := range t.Stage.Nodes {
+		if n == node {
+			return i
+		}
+	}
+	return -1
+}
+
+// Here returns the place of the node that is being opened, for it to keep up to date.
+func (t *Task) Here() *Place { return t.at }
+
+// ProgressOf returns where the progress that a node has promised is kept.
+func (t *Task) ProgressOf(node *Node) *Progress {
+	if i := t.indexOf(node); i >= 0 {
+		return &t.nodes[i].progress
+	}
+	return &absent
+}
+
+// Deliver queues a message for the next run.
+func (t *Task) Deliver(m Message) { t.inbox = append(t.inbox, m) }
+
+// Wake returns the clock time from which the task has timers to handle. It is [instant.None] if
+// some are overdue whatever the clock says, and [instant.End] if there are none.
+func (t *Task) Wake() int64 { return t.wake }
+
+// Ready reports whether a run with this turn would do anything.
+func (t *Task) Ready(turn Turn) bool {
+	return len(t.inbox) > 0 || len(t.finished) > 0 || turn.Flush && t.holding || turn.Timers > 0 && t.wake <= turn.Now
+}
+
+// Run handles all that was delivered, and then what has fallen due. Any error is a [*Failure].
+func (t *Task) Run(turn Turn) (err error) {
+	defer t.recoverInto(&err)
+	t.Turn, t.Space.Now, t.at = turn, turn.Now, nil
+	t.wake, t.holding, t.isFull = instant.End, false, false
+	t.Turn.Timers -= t.Space.Expire(turn.Timers)
+	if err := t.finishCalls(); err != nil {
+		return err
+	}
+	for _, m := range t.inbox {
+		if err := t.inlets[m.Edge](m); err != nil {
+			return t.failure(err)
+		}
+		t.Space.Recycle()
+	}
+	clear(t.inbox)
+	t.inbox = t.inbox[:0]
+	for i := range t.nodes {
+		if err := t.advance(&t.nodes[i]); err != nil {
+			return t.failure(err)
+		}
+	}
+	t.at = nil
+	if t.WakeAt(t.Space.NextExpiry()); t.wake <= turn.Now {
+		t.wake = instant.None
+	}
+	t.Space.Recycle()
+	if err := t.Space.Err(); err != nil {
+		return t.failure(err)
+	}
+	return nil
+}
+
+func (t *Task) advance(n *nodeState) error {
+	for i, from := range n.from {
+		if n.inputs[i] = absent; from >= 0 {
+			n.inputs[i] = t.nodes[from].progress
+		}
+	}
+	t.at = &n.place
+	var progress Progress
+	var err error
+	if n.operator == nil {
+		progress = Least(n.inputs)
+	} else if progress, err = n.operator(n.inputs); err != nil {
+		return err
+	}
+	n.place.Meta, n.place.Key = nil, nil
+	// A promise is never taken back.
+	n.progress = Progress{
+		Watermark: max(progress.Watermark, n.progress.Watermark), Idle: progress.Idle,
+		Loaded: progress.Loaded || n.progress.Loaded, Ended: progress.Ended || n.progress.Ended,
+	}
+	return nil
+}
+
+// WakeAt asks for a run at a clock time. An operator asks again in each run.
+func (t *Task) WakeAt(at int64) { t.wake = min(t.wake, at) }
+
+// Spend takes one timer from the turn. If there is none left, it asks for another run.
+func (t *Task) Spend() bool {
+	if t.Turn.Timers <= 0 {
+		t.wake = instant.None
+		return false
+	}
+	t.Turn.Timers--
+	return true
+}
+
+// Hold says that an operator has records outside state, and needs a flush before the seal.
+func (t *Task) Hold() { t.holding = true }
+
+// Fill says that an operator has as much work waiting as it should. It asks again in each run.
+func (t *Task) Fill() { t.isFull = true }
+
+// IsFull reports whether reading should wait for the task.
+func (t *Task) IsFull() bool { return t.isFull }
+
+// Guard runs something that reaches the task's state from outside a run, and so may fail.
+func (t *Task) Guard(f func()) (err error) {
+	defer t.recoverInto(&err)
+	f()
+	return nil
+}
+
+// Sent hands over the messages for other tasks, in the order in which they must arrive.
+func (t *Task) Sent(deliver func(Message)) {
+	for _, m := range t.outbox {
+		deliver(m)
+	}
+	clear(t.outbox)
+	t.outbox = t.outbox[:0]
+}
+
+// Ended reports whether every node has ended.
+func (t *Task) Ended() bool {
+	for i := range t.nodes {
+		if !t.nodes[i].progress.Ended {
+			return false
+		}
+	}
+	return true
+}
+
+// Seal ends an epoch, and adds its changes of state to the list. The task must have been flushed,
+// and the last epoch committed, which the runtime reports to [Task.Space].
+func (t *Task) Seal(changes *store.Changes) (checkpoint Checkpoint, tally Tally, err error) {
+	defer t.recoverInto(&err)
+	for _, check := range t.checks {
+		if err := check(); err != nil {
+			return nil, tally, err
+		}
+	}
+	t.at = nil
+	t.Space.Seal(changes)
+	for i := range t.nodes {
+		if n := &t.nodes[i]; n.place.Node.ID != "" {
+			checkpoint = append(checkpoint, NodeProgress{n.place.Node.ID, n.progress})
+		}
+	}
+	tally, t.tally = t.tally, Tally{}
+	return checkpoint, tally, nil
+}
+
+// Count adds to one of a step's counters.
+func (t *Task) Count(step *Node, name string, n int64) {
+	if t.tally.Counters == nil {
+		t.tally.Counters = map[[2]string]int64{}
+	}
+	t.tally.Counters[[2]string{step.Name, name}] += n
+}
+
+// Close tears the task's functions down, all of them even if some fail.
+func (t *Task) Close() error {
+	var errs []error
+	for _, closer := range t.closers {
+		errs = append(errs, func() (err error) {
+			defer t.recoverInto(&err)
+			return closer()
+		}())
+	}
+	t.Space.Close()
+	return errors.Join(errs...)
+}
