@@ -15,11 +15,17 @@ import (
 // A Scope is any of the contexts that a function is given. It reaches parameters and resources.
 type Scope interface{ anyStep() *task.Step }
 
-// A KeyScope is a [Context]. It has a record or a timer in hand, and reaches the state of its key.
+// A KeyScope reaches the state of one key. It is a [Context], or what a test asks the test kit for.
 type KeyScope interface {
 	Scope
 	keyedStep() *task.Step
 }
+
+// A testScope is how a test reaches the state of a key.
+type testScope func() *task.Step
+
+func (find testScope) anyStep() *task.Step   { return find() }
+func (find testScope) keyedStep() *task.Step { return find() }
 
 type scope struct{ step *task.Step }
 
@@ -124,11 +130,11 @@ type Parent struct {
 	isSet bool
 }
 
-func (p Parent) childAt(s *task.Step) task.Meta {
+func (p *Parent) envelope() *task.Meta {
 	if !p.isSet {
 		task.Abort(task.Fatal(errors.New("EmitFor is given a zero Parent: get one from c.Parent()")))
 	}
-	return s.Adopted(p.meta)
+	return &p.meta
 }
 
 // A TaskContext is given to the hooks that have no key. It cannot reach keyed state or timers.
@@ -138,9 +144,9 @@ type TaskContext[O any] struct {
 }
 
 // Emit adds a record that has no event time, which a step that works on time makes a dead letter.
-func (c *TaskContext[O]) Emit(record O) { c.out.EmitAs(record, c.step.Orphan()) }
+func (c *TaskContext[O]) Emit(record O) { c.out.EmitFor(nil, record) }
 
 // EmitFor adds a record that has the event time and headers of an earlier one.
 func (c *TaskContext[O]) EmitFor(parent Parent, record O) {
-	c.out.EmitAs(record, parent.childAt(c.step))
+	c.out.EmitFor(parent.envelope(), record)
 }

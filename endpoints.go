@@ -31,7 +31,7 @@ func Read[T any](p *Pipeline, source *Source[T], timing ...Timing[T]) Stream[T] 
 			built.Problem(site, "source %q takes one timing, from weir.EventTime with a function or from weir.RecordTime", source.Name())
 		}
 	}
-	return Stream[T](plan.Read(built, site, (*plan.SourceHandle[T])(source), t.eventTime, t.maxDelay))
+	return Stream[T](plan.Read(built, site, source, (*plan.SourceHandle[T])(source), t.eventTime, t.maxDelay))
 }
 
 // A Timing says where a source's records get their event time.

@@ -2,6 +2,7 @@ package weir
 
 import (
 	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/weirstream/weir/internal/plan"
@@ -24,13 +25,14 @@ func openInstance[K, O any](t *task.Task, declared *plan.Step, out *task.Port, h
 	if hasTimers {
 		s.OpenTimers()
 	}
-	shared, output := scope{s}, task.OpenOutput[O](s, out)
+	shared, output := scope{s}, task.OpenOutput[O](s, out, nil)
 	return &instance[K, O]{step: s, record: Context[K, O]{scope: shared, out: output}, keyless: TaskContext[O]{shared, output}}
 }
 
 // handle makes a handler out of what takes the batches of an input, one bundle each.
 func handle[F, K, I, O any](in Input[K, I], open func(*instance[K, O], F) func(*task.Keyed[K, I]) error) Handler[F, K, O] {
 	feed := func(step *plan.Step, isOnly bool) func(*instance[K, O], F) {
+		step.Function.Inputs = append(step.Function.Inputs, reflect.TypeFor[I]())
 		keyed, hasKeys := in.keyed()
 		if !hasKeys {
 			in.records().FeedUnkeyed(step)

@@ -120,7 +120,7 @@ func OnTimer[K, O any](handle func(c *Context[K, O], t Timer) error) Option {
 
 func addFunction[F, K, O any](site task.Caller, name string, factory func() F, handlers []Handler[F, K, O], options []Option) Stream[O] {
 	step := handlers[0].plan.NewStep(site, name)
-	step.IsFunction = true
+	step.Function = &plan.Function{Output: reflect.TypeFor[O](), Scope: func(find func() *task.Step) any { return testScope(find) }}
 	if factory == nil {
 		step.Problem("is given a nil function")
 	}

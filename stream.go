@@ -100,11 +100,13 @@ func (s KeyedStream[K, T]) WithCodec(c codec.Codec[T]) KeyedStream[K, T] {
 }
 
 // To writes the stream to a sink. Several streams can write to one.
-func (s Stream[T]) To(sink *Sink[T]) { s.records().To(task.Calling(), (*plan.SinkHandle[T])(sink)) }
+func (s Stream[T]) To(sink *Sink[T]) {
+	s.records().To(task.Calling(), sink, (*plan.SinkHandle[T])(sink))
+}
 
 // To writes the stream to a sink. Several streams can write to one.
 func (s KeyedStream[K, T]) To(sink *Sink[T]) {
-	s.records().To(task.Calling(), (*plan.SinkHandle[T])(sink))
+	s.records().To(task.Calling(), sink, (*plan.SinkHandle[T])(sink))
 }
 
 // Discard says that the stream's records are meant to go nowhere, which is otherwise a mistake.

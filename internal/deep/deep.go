@@ -42,16 +42,27 @@ type OptOut string
 const (
 	Inside  OptOut = "cbor"
 	Outside OptOut = "json"
+	// Anything lets every value survive.
+	Anything OptOut = "*"
 )
 
 // Survived says how a value was changed by its codec, or returns nil if it was not.
 // Its arguments are pointers to the value and to what its encoding decodes to.
 func (o OptOut) Survived(sent, back any) error {
+	if o == Anything {
+		return nil
+	}
 	if path, a, b := o.difference(reflect.ValueOf(sent), reflect.ValueOf(back), 0); a.IsValid() {
 		return fmt.Errorf("%v%s does not survive its codec: %.100s came back as %.100s",
 			reflect.TypeOf(sent).Elem(), path, show(a), show(b))
 	}
 	return nil
+}
+
+// Equal reports whether two pointers lead to the same value, as far as a codec could keep it.
+func Equal(a, b any) bool {
+	_, differs, _ := OptOut("").difference(reflect.ValueOf(a), reflect.ValueOf(b), 0)
+	return !differs.IsValid()
 }
 
 func show(v reflect.Value) string {

@@ -3,6 +3,8 @@ package keys
 import (
 	"encoding/binary"
 	"fmt"
+	"reflect"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 )
@@ -30,12 +32,36 @@ func FirstGroup(task, tasks int) int { return (task*Groups + tasks - 1) / tasks 
 
 // AppendRouted appends the route and the encoding of *key to dst.
 func (c Codec[K]) AppendRouted(dst []byte, key *K) ([]byte, Route) {
+	return c.appendRouted(dst, unsafe.Pointer(key))
+}
+
+func (l *Layout) appendRouted(dst []byte, key unsafe.Pointer) ([]byte, Route) {
 	start := len(dst)
-	dst = c.Append(append(dst, 0, 0, 0, 0), key)
+	dst = l.append(append(dst, 0, 0, 0, 0), key)
 	route := Route(xxh3.Hash(dst[start+RouteBytes:]) >> 32)
 	binary.BigEndian.PutUint32(dst[start:], uint32(route))
 	return dst, route
 }
+
+// RoutedValue returns the routed form of a key that is not known to have the layout's type.
+// It takes an integer of any type that fits.
+func (l *Layout) RoutedValue(key any) ([]byte, error) {
+	given, typed := reflect.ValueOf(key), reflect.New(l.typ)
+	isInteger := func(v reflect.Value) bool { return v.CanInt() || v.CanUint() }
+	fits := given.IsValid() && given.CanConvert(l.typ) && (given.Kind() == l.typ.Kind() || isInteger(given) && isInteger(typed.Elem()))
+	if fits {
+		typed.Elem().Set(given.Convert(l.typ))
+		fits = !isInteger(given) || fmt.Sprintf("%d", key) == fmt.Sprintf("%d", typed.Elem().Interface())
+	}
+	if !fits {
+		return nil, fmt.Errorf("its keys are %v, and %#v is not one", l.typ, key)
+	}
+	routed, _ := l.appendRouted(nil, typed.UnsafePointer())
+	return routed, nil
+}
+
+// Type returns the type of the keys.
+func (l *Layout) Type() reflect.Type { return l.typ }
 
 // Split cuts bytes that start with a routed key after that key.
 func (l *Layout) Split(src []byte) (routed, rest []byte) {

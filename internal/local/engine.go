@@ -15,11 +15,13 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/catalog"
 	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/outbox"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/store"
@@ -60,7 +62,7 @@ type Config struct {
 	// FailFast ends the run at the first failure, with no retry.
 	FailFast bool
 	Strict   bool
-	Observer task.Observer
+	Watch    *atomic.Pointer[task.Node]
 }
 
 // An Engine runs one pipeline. Only [Engine.Status] may be called from other goroutines.
@@ -162,7 +164,7 @@ func (e *Engine) load() (err error) {
 	e.env = task.Env{
 		Incarnation: e.manifest.Incarnation, Sinks: e.Sinks, Origin: e.origin, Params: e.Pipeline.Params, Standstill: standstill,
 		Resource: func(name string) (any, error) { return e.Pipeline.Resources.Get(e.ctx, name) },
-		Logger:   e.Logger, Context: e.ctx, Strict: e.Strict, Observer: e.Observer,
+		Logger:   e.Logger, Context: e.ctx, Strict: e.Strict, Watch: e.Watch,
 	}
 	if len(e.Skip) > 0 {
 		e.env.Skip = map[task.Digest]bool{}
@@ -234,22 +236,35 @@ func (e *Engine) tasksOf(stage *task.Stage) []*worker {
 	return e.workers[e.first[stage]:][:stage.Tasks]
 }
 
-func (e *Engine) closeTasks() error {
+// closeTasks lets go of the tasks, and returns what tears their functions down.
+func (e *Engine) closeTasks() (tearDown func() error) {
 	if e.endLife != nil {
 		e.endLife()
 	}
 	e.calls.forget()
-	var errs []error
-	for _, w := range e.workers {
-		errs = append(errs, w.Close())
-	}
+	workers := e.workers
 	e.workers = nil
-	return errors.Join(errs...)
+	for _, w := range workers {
+		w.Space.Close()
+	}
+	return func() error {
+		var errs []error
+		for _, w := range workers {
+			errs = append(errs, w.TearDown())
+		}
+		return errors.Join(errs...)
+	}
 }
 
 // Close tears the functions down and closes the readers and writers. It commits nothing.
 func (e *Engine) Close() error {
-	errs := []error{e.awaitCommit(), e.closeTasks()}
+	tearDown, err := e.Abandon()
+	return errors.Join(err, tearDown())
+}
+
+// Abandon is Close as a crash would do it: tearing the functions down is left to the caller.
+func (e *Engine) Abandon() (tearDown func() error, err error) {
+	errs := []error{e.awaitCommit()}
 	for _, in := range e.inputs {
 		for _, p := range in.partitions {
 			errs = append(errs, p.closeReader())
@@ -258,5 +273,23 @@ func (e *Engine) Close() error {
 	if e.outbox != nil {
 		errs = append(errs, e.outbox.Close())
 	}
-	return errors.Join(errs...)
+	return e.closeTasks(), errors.Join(errs...)
+}
+
+// StepFor returns, for a test to read and write state through between settles, the instance of a
+// function's step that owns a routed key.
+func (e *Engine) StepFor(node *task.Node, routed []byte) (*task.Step, error) {
+	if e.workers == nil {
+		if err := e.openTasks(); err != nil {
+			return nil, err
+		}
+	}
+	for _, w := range e.workers {
+		if s := w.Step(node); s != nil && keys.RouteOf(routed).Task(w.Stage.Tasks) == w.Index {
+			e.epoch.hasWork, w.Space.Now = true, instant.Clamp(e.Now())
+			w.WakeAt(instant.None) // a write may have set the timer of a TTL
+			return s.WithKey(routed), nil
+		}
+	}
+	return nil, fmt.Errorf("no task runs %s", node.Describe())
 }

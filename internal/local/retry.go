@@ -104,7 +104,7 @@ func (e *Engine) recoverFrom(failure error) error {
 	if err := e.awaitCommit(); err != nil {
 		return err
 	}
-	if err := e.closeTasks(); err != nil {
+	if err := e.closeTasks()(); err != nil {
 		e.Logger.Warn("a function that was being discarded failed to tear down", "error", err)
 	}
 	for _, in := range e.inputs {

@@ -204,11 +204,11 @@ func (e *Engine) settle() error {
 }
 
 // NextWake returns the next time at which [Engine.Settle] would have something to do with no more
-// input, and whether there is one.
-func (e *Engine) NextWake() (time.Time, bool) {
+// input. It is centuries away if there is none.
+func (e *Engine) NextWake() time.Time {
 	next := e.nextWake()
 	if e.now < e.retry.resumeAt && task.IsRetryable(e.retry.trouble) {
 		next = e.retry.resumeAt
 	}
-	return instant.Time(next), next != instant.End
+	return instant.Time(next)
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/spec"
@@ -72,6 +73,25 @@ func (p *Plan) Bind(given *spec.Spec, provided []Provision) (*Bound, error) {
 		errs = append(errs, err)
 	}
 	return b, errors.Join(errs...)
+}
+
+// SetParams replaces parameters, at each step that uses their handle, with what value returns.
+func (b *Bound) SetParams(handle any, value func() any) error {
+	isUsed := false
+	for _, step := range b.Steps {
+		for i, params := range step.Params {
+			if name := step.Node.Name; params.Handle == handle {
+				isUsed, b.Params[name][i] = true, value()
+				if err := validated(nil, "steps", name, b.Params[name][i]); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	if !isUsed {
+		return fmt.Errorf("the parameters %v are given a value, but no step of the pipeline uses them", reflect.TypeOf(value()).Elem())
+	}
+	return nil
 }
 
 func (s *Source) bind(settings spec.Source) error {

@@ -38,6 +38,9 @@ type Provision struct {
 // Provide returns a provision.
 func Provide(r *Resource, value any) Provision { return Provision{r, value} }
 
+// Resource returns the resource that is provided.
+func (p Provision) Resource() *Resource { return p.resource }
+
 // UseResource adds a resource to the pipeline.
 func (p *Plan) UseResource(r *Resource) {
 	if slices.Contains(p.Resources, r) {

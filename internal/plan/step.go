@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,8 +16,8 @@ type Step struct {
 	Node *task.Node
 	// NeedsTime says that the step is of no use unless its inputs have event time that moves.
 	NeedsTime bool
-	// IsFunction says that the step runs a function of the user's.
-	IsFunction bool
+	// Function is nil unless the step runs a function of the user's.
+	Function *Function
 	// Binders give an open step what it declared.
 	Binders []func(*task.Step)
 
@@ -29,6 +30,14 @@ type Step struct {
 	fedBy   []*task.Port
 	handles []any
 	outputs []sideOutput
+}
+
+// A Function is what tests need to know of a step that runs one.
+type Function struct {
+	Inputs []reflect.Type
+	Output reflect.Type
+	// Scope returns a weir.KeyScope that reaches state through the step that find returns.
+	Scope func(find func() *task.Step) any
 }
 
 type sideOutput struct {
@@ -100,6 +109,16 @@ func (s *Step) SidePort(handle any) *task.Port {
 	for _, output := range s.outputs {
 		if output.handle == handle {
 			return output.port
+		}
+	}
+	return nil
+}
+
+// Step returns the step with a name, or nil.
+func (p *Plan) Step(name string) *Step {
+	for _, step := range p.Steps {
+		if step.Node.Name == name {
+			return step
 		}
 	}
 	return nil

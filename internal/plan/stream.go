@@ -43,13 +43,13 @@ func (h *SourceHandle[T]) Name() string { return h.name }
 // Codec returns the source's codec.
 func (h *SourceHandle[T]) Codec() codec.Codec[T] { return h.codec }
 
-// Read adds a source. eventTime and maxDelay may be nil.
-func Read[T any](p *Plan, site task.Caller, h *SourceHandle[T], eventTime task.EventTime[T], maxDelay *time.Duration) Stream[T] {
+// Read adds a source, whose handle is the user's form of h. eventTime and maxDelay may be nil.
+func Read[T any](p *Plan, site task.Caller, handle any, h *SourceHandle[T], eventTime task.EventTime[T], maxDelay *time.Duration) Stream[T] {
 	p.CheckName(site, "source", h.name)
 	p.CheckCodec(site, "source", h.name, h.codec)
 	for _, other := range p.Sources {
 		switch {
-		case other.Handle == any(h):
+		case other.Handle == handle:
 			p.Problem(site, "source %q is already read, at %v: use that stream twice", h.name, other.Node.Site)
 		case other.Name != h.name && task.SourceHash(other.Name) == task.SourceHash(h.name):
 			p.Problem(site, "the names of sources %q and %q have the same hash: change one", h.name, other.Name)
@@ -62,7 +62,7 @@ func Read[T any](p *Plan, site task.Caller, h *SourceHandle[T], eventTime task.E
 	}
 	n := p.add(&task.Node{Kind: "source", Name: h.name, Site: site})
 	out := p.output(n)
-	source := &Source{Source: task.NewSource(out, h.codec, eventTime), Name: h.name, Handle: h}
+	source := &Source{Source: task.NewSource(out, h.codec, eventTime), Name: h.name, Handle: handle}
 	source.MaxDelay = maxDelay
 	n.head, n.receives, n.sources = "source/"+h.name, source.Edge, []*Source{source}
 	p.Sources = append(p.Sources, source)
@@ -86,10 +86,10 @@ func (h *SinkHandle[T]) Name() string { return h.name }
 // Format returns how the sink's values become records.
 func (h *SinkHandle[T]) Format() task.SinkFormat[T] { return h.format }
 
-// To writes a stream to a sink.
-func (s Stream[T]) To(site task.Caller, h *SinkHandle[T]) {
+// To writes a stream to a sink, whose handle is the user's form of h.
+func (s Stream[T]) To(site task.Caller, handle any, h *SinkHandle[T]) {
 	p := s.Plan()
-	if !slices.ContainsFunc(p.Sinks, func(other *Sink) bool { return other.Handle == any(h) }) {
+	if !slices.ContainsFunc(p.Sinks, func(other *Sink) bool { return other.Handle == handle }) {
 		p.CheckName(site, "sink", h.name)
 		p.CheckCodec(site, "sink", h.name, h.format.Codec)
 		if isDeadLetters(h.name) {
@@ -98,7 +98,7 @@ func (s Stream[T]) To(site task.Caller, h *SinkHandle[T]) {
 		for _, other := range p.Sinks {
 			p.checkUnique(site, "sink", h.name, other.site, other.Name)
 		}
-		p.Sinks = append(p.Sinks, &Sink{h.name, h, site})
+		p.Sinks = append(p.Sinks, &Sink{h.name, handle, site})
 	}
 	n := p.add(&task.Node{Kind: "sink", Name: h.name, Site: site, Inputs: []*task.Port{s.port}})
 	n.Open = func(t *task.Task) (task.Operator, error) {

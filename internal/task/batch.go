@@ -74,11 +74,12 @@ func WireOf[B any](t *Task, port *Port) *Wire[B] {
 func (w *Wire[B]) Connect(at *Place, receive func(*B) error) {
 	w.receivers = append(w.receivers, func(b *B) error {
 		caller := w.task.at
-		w.task.at = at
+		w.task.enter(at)
 		if err := receive(b); err != nil {
 			return w.task.failure(err)
 		}
-		w.task.at, at.Meta, at.Key = caller, nil, nil
+		at.Meta, at.Key = nil, nil
+		w.task.enter(caller)
 		return nil
 	})
 }

@@ -35,7 +35,7 @@ func (t *Task) finishCalls() error {
 	calls := t.finished
 	t.finished = nil
 	for _, call := range calls {
-		t.at = call.at
+		t.enter(call.at)
 		if err := call.Done(); err != nil {
 			return t.failure(err)
 		}

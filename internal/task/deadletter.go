@@ -76,7 +76,7 @@ func asText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 func (t *Task) post(letter *deadletter.Letter, meta *Meta) error {
 	encoded, err := LetterCodec.Encode(nil, letter)
 	if err == nil {
-		err = t.output(deadletter.Sink).add(&connect.Record{Value: encoded}, meta, letter)
+		err = t.output(deadletter.Sink).add(&connect.Record{Value: encoded, Partition: connect.AnyPartition}, meta, letter)
 	}
 	if err != nil {
 		return Fatal(fmt.Errorf("cannot write a dead letter: %w", err))

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math/bits"
@@ -127,4 +128,18 @@ func (c StampedCodec[T]) Decode(data []byte, s *Stamped[T]) error {
 		}
 	}
 	return c.Value.Decode(rest[size:], &s.Value)
+}
+
+// CompareOrigins orders records by source, partition, offset and emit order. It does not depend on
+// timing, and only a record compares equal to itself.
+func CompareOrigins(a, b *Meta) int {
+	switch {
+	case a.Source != b.Source:
+		return cmp.Compare(a.Source, b.Source)
+	case a.Partition != b.Partition:
+		return cmp.Compare(a.Partition, b.Partition)
+	case a.Offset != b.Offset:
+		return cmp.Compare(a.Offset, b.Offset)
+	}
+	return cmp.Or(cmp.Compare(a.Order, b.Order), cmp.Compare(a.Lineage, b.Lineage))
 }

@@ -16,6 +16,7 @@ type Output struct {
 	Payload []byte
 	Records int64
 
+	task *Task
 	sink connect.Sink
 	tap  Tap
 	// largest is the size of the largest payload so far.
@@ -25,7 +26,9 @@ type Output struct {
 // A Tap is a test's sink. It frames records itself, and learns more of them than a connector does.
 type Tap interface {
 	// Tap is given a pointer to the value that the record decodes to, which it may keep.
-	Tap(payload []byte, r *connect.Record, meta *Meta, decoded any) ([]byte, error)
+	Tap(payload []byte, from *Task, r *connect.Record, meta *Meta, decoded any) []byte
+	// AllowsLoss says that the value need not be the one that was encoded.
+	AllowsLoss() bool
 }
 
 func (t *Task) output(sink string) *Output {
@@ -34,7 +37,7 @@ func (t *Task) output(sink string) *Output {
 			return o
 		}
 	}
-	o := &Output{Sink: sink, sink: t.Env.Sinks[sink]}
+	o := &Output{Sink: sink, task: t, sink: t.Env.Sinks[sink]}
 	o.tap, _ = o.sink.(Tap)
 	t.outputs = append(t.outputs, o)
 	return o
@@ -43,7 +46,7 @@ func (t *Task) output(sink string) *Output {
 func (o *Output) add(r *connect.Record, meta *Meta, decoded any) (err error) {
 	var payload []byte
 	if o.tap != nil {
-		payload, err = o.tap.Tap(o.Payload, r, meta, decoded)
+		payload = o.tap.Tap(o.Payload, o.task, r, meta, decoded)
 	} else {
 		payload, err = o.sink.Frame(o.Payload, r)
 	}
@@ -142,7 +145,11 @@ func (s *sink[T]) write(value *T, meta *Meta) (err error) {
 	var decoded *T
 	if s.out.tap != nil {
 		decoded = new(T)
-		if err := DecodeBack(s.format.Codec, r.Value, value, decoded, deep.Outside); err != nil {
+		check := deep.Outside
+		if s.out.tap.AllowsLoss() {
+			check = deep.Anything
+		}
+		if err := DecodeBack(s.format.Codec, r.Value, value, decoded, check); err != nil {
 			return err
 		}
 	}

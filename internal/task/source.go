@@ -70,6 +70,9 @@ func NewSource[T any](out *Port, c codec.Codec[T], eventTime EventTime[T]) *Sour
 // Decode decodes a chunk. Any error is a [*Failure].
 func (s *Source) Decode(env *Env, c *Chunk, now int64) (err error) {
 	at := &Place{Node: s.Node}
+	if env.Watch != nil {
+		env.Watch.Store(s.Node)
+	}
 	defer func() {
 		if value := recover(); value != nil {
 			err = Recovered(value)

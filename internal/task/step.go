@@ -6,7 +6,6 @@ import (
 	"log/slog"
 
 	"github.com/weirstream/weir/deadletter"
-	"github.com/weirstream/weir/internal/deep"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/state"
 )
@@ -30,6 +29,8 @@ type Step struct {
 	inputs   []*Progress
 	promised *Progress
 	isSetUp  bool
+	// instance names this life of the step, and orphans counts its outputs that have no parent.
+	instance []byte
 	orphans  int64
 	logger   *slog.Logger
 }
@@ -45,7 +46,8 @@ type Hooks struct {
 type Observer interface {
 	Calling(s *Step, hook string)
 	TimerChanged(s *Step, timer Timer, set bool)
-	Emitted(s *Step, output *Port, value any, meta *Meta)
+	// Emitted is given the handle of a second output or nil, a pointer to the value, and a parent if it has one.
+	Emitted(s *Step, output, value any, parent, meta *Meta)
 }
 
 type binding struct{ handle, value any }
@@ -60,13 +62,23 @@ func OpenStep(t *Task) *Step {
 	for _, input := range s.Node.Inputs {
 		s.inputs = append(s.inputs, t.ProgressOf(input.Node))
 	}
-	t.closers = append(t.closers, func() error {
-		if t.at = s.Place; !s.isSetUp {
-			return nil
-		}
-		return s.call("Teardown", s.Hooks.Teardown)
-	})
+	t.steps = append(t.steps, s)
 	return s
+}
+
+func (s *Step) tearDown() (err error) {
+	if !s.isSetUp {
+		return nil
+	}
+	defer s.Task.recoverInto(&err)
+	s.Task.enter(s.Place)
+	s.isSetUp = false
+	return s.call("Teardown", s.Hooks.Teardown)
+}
+
+// WithKey returns a step through which a test can reach the state of a routed key, between runs.
+func (s *Step) WithKey(routed []byte) *Step {
+	return &Step{Place: &Place{Node: s.Node, Key: routed}, Task: s.Task, bindings: s.bindings}
 }
 
 // Bind makes a value, such as a state's cache, reachable from the handle that user code holds.
@@ -189,21 +201,14 @@ func (s *Step) Reject(reason string) {
 	}
 }
 
-// Orphan returns an envelope for an output that has no parent, and so no event time.
-func (s *Step) Orphan() Meta {
-	s.orphans++
-	meta := Unparented(s.Node.Salt, fmt.Appendf(nil, "%s %d %d", s.Task.Stage.Name, s.Task.Index, s.Task.Env.Life), s.orphans)
+// orphan returns an envelope for an output that has no parent, and so no event time.
+func (s *Step) orphan() Meta {
+	if s.orphans++; s.instance == nil {
+		s.instance = fmt.Appendf(nil, "%s %d %d", s.Task.Stage.Name, s.Task.Index, s.Task.Env.Life)
+	}
+	meta := Unparented(s.Node.Salt, s.instance, s.orphans)
 	meta.Time, meta.Mark = instant.None, s.promised.Watermark
 	return meta
-}
-
-// Adopted returns an envelope for an output that a keyless hook gives to an earlier record.
-// How many outputs that record has had is not known, so the ID is only unique.
-func (s *Step) Adopted(parent Meta) Meta {
-	child := parent.Child(s.Orphan().Lineage, 0)
-	child.Lineage = mix(child.Lineage + uint64(s.orphans))
-	child.Mark = max(child.Mark, s.promised.Watermark)
-	return child
 }
 
 // Advance is the step's [Operator].
@@ -234,71 +239,4 @@ func (s *Step) Advance([]Progress) (Progress, error) {
 		return progress, err
 	}
 	return progress, s.Flush(1)
-}
-
-// A StepOutput is where a step's function emits values of one type.
-type StepOutput[T any] struct {
-	*Emitter[T]
-	step *Step
-	port *Port
-	// watched says that Emit has more to do than append, as it does in tests.
-	watched bool
-	emitted []emission[T]
-}
-
-type emission[T any] struct {
-	value       T
-	fingerprint uint64
-	meta        Meta
-}
-
-// OpenOutput adds an output to a step.
-func OpenOutput[T any](s *Step, port *Port) *StepOutput[T] {
-	env := s.Task.Env
-	o := &StepOutput[T]{Emitter: NewEmitter[T](s.Task, port), step: s, port: port, watched: env.Strict || env.Observer != nil}
-	s.outputs = append(s.outputs, o.Emitter)
-	if env.Strict && deep.CanChange[T]() {
-		o.emitted = []emission[T]{}
-		s.Task.checks = append(s.Task.checks, o.checkUnchanged)
-	}
-	return o
-}
-
-// Emit adds an output of the record in hand.
-func (o *StepOutput[T]) Emit(value T) {
-	s := o.step
-	o.Values, o.Metas = append(o.Values, value), append(o.Metas, s.Meta.Child(s.Node.Salt, s.Emitted))
-	if s.Emitted++; o.watched {
-		o.watch()
-	}
-}
-
-// EmitAs adds an output with the given envelope.
-func (o *StepOutput[T]) EmitAs(value T, meta Meta) {
-	if o.Add(value, &meta); o.watched {
-		o.watch()
-	}
-}
-
-func (o *StepOutput[T]) watch() {
-	value, meta := &o.Values[len(o.Values)-1], &o.Metas[len(o.Metas)-1]
-	if o.emitted != nil {
-		o.emitted = append(o.emitted, emission[T]{*value, deep.Fingerprint(value), *meta})
-	}
-	if observer := o.step.Task.Env.Observer; observer != nil {
-		observer.Emitted(o.step, o.port, *value, meta)
-	}
-}
-
-// checkUnchanged fails if a value has changed since it was emitted. Values pass by reference and
-// in batches, so in production a later step, on another core, could see either form.
-func (o *StepOutput[T]) checkUnchanged() error {
-	for i := range o.emitted {
-		if e := &o.emitted[i]; deep.Fingerprint(&e.value) != e.fingerprint {
-			return o.step.Task.Env.blame(&Place{Node: o.step.Node, Meta: &e.meta}, Fatal(fmt.Errorf(
-				"a %T was changed after it was emitted: emit a copy of any slice, map or pointer that will change", e.value)))
-		}
-	}
-	o.emitted = o.emitted[:0]
-	return nil
 }

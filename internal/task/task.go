@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/deadletter"
@@ -44,8 +45,12 @@ type Env struct {
 
 	// Strict passes values through their codecs wherever some runtime would, and checks them.
 	Strict bool
+	// AnyOutput lets a function emit to a second output that nothing takes, for the Observer to see.
+	AnyOutput bool
 	// Observer, unless nil, is told what steps do.
 	Observer Observer
+	// Watch, unless nil, is kept pointing at the node that is running, so that a hang can be named.
+	Watch *atomic.Pointer[Node]
 }
 
 // A Message is a batch or a marker of progress, on its way to a task.
@@ -86,11 +91,11 @@ type Task struct {
 	// Turn is the present run's. Its Timers counts down.
 	Turn Turn
 
-	nodes   []nodeState
-	wires   map[*Port]any
-	inlets  map[*Edge]func(Message) error
-	closers []func() error
-	at      *Place
+	nodes  []nodeState
+	wires  map[*Port]any
+	inlets map[*Edge]func(Message) error
+	steps  []*Step
+	at     *Place
 
 	inbox, outbox       []Message
 	requested, finished []*Call
@@ -138,7 +143,7 @@ func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (
 		for _, input := range node.Inputs {
 			n.from = append(n.from, t.indexOf(input.Node))
 		}
-		t.at = &n.place
+		t.enter(&n.place)
 		if n.operator, err = node.Open(t); err != nil {
 			return t, t.failure(err)
 		}
@@ -153,6 +158,12 @@ func (t *Task) indexOf(node *Node) int {
 		}
 	}
 	return -1
+}
+
+func (t *Task) enter(at *Place) {
+	if t.at = at; t.Env.Watch != nil && at != nil {
+		t.Env.Watch.Store(at.Node)
+	}
 }
 
 // Here returns the place of the node that is being opened, for it to keep up to date.
@@ -217,7 +228,7 @@ func (t *Task) advance(n *nodeState) error {
 			n.inputs[i] = t.nodes[from].progress
 		}
 	}
-	t.at = &n.place
+	t.enter(&n.place)
 	var progress Progress
 	var err error
 	if n.operator == nil {
@@ -310,15 +321,21 @@ func (t *Task) Count(step *Node, name string, n int64) {
 	t.tally.Counters[[2]string{step.Name, name}] += n
 }
 
-// Close tears the task's functions down, all of them even if some fail.
-func (t *Task) Close() error {
-	var errs []error
-	for _, closer := range t.closers {
-		errs = append(errs, func() (err error) {
-			defer t.recoverInto(&err)
-			return closer()
-		}())
+// Step returns the task's instance of a function's step, or nil.
+func (t *Task) Step(node *Node) *Step {
+	for _, s := range t.steps {
+		if s.Node == node {
+			return s
+		}
 	}
-	t.Space.Close()
+	return nil
+}
+
+// TearDown ends the life of the task's functions, all of them even if some fail.
+func (t *Task) TearDown() error {
+	var errs []error
+	for _, s := range t.steps {
+		errs = append(errs, s.tearDown())
+	}
 	return errors.Join(errs...)
 }

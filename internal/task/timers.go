@@ -92,6 +92,9 @@ func (s *Step) SetTimer(timer Timer) {
 		s.Task.Count(s.Node, DroppedTimers, 1)
 		return
 	}
+	if o := s.Task.Env.Observer; o != nil {
+		o.TimerChanged(s, timer, true)
+	}
 	if timer.EventTime == instant.None {
 		timer.EventTime = ts.defaultEventTime(timer, input)
 	}
@@ -107,9 +110,6 @@ func (s *Step) SetTimer(timer Timer) {
 	}
 	if *pending = next; holds(timer, &next.Meta) {
 		ts.holds.Mut(next.Meta.Mark, s.Key, ts.holdName(timer))
-	}
-	if o := s.Task.Env.Observer; o != nil {
-		o.TimerChanged(s, timer, true)
 	}
 }
 
@@ -230,6 +230,21 @@ func (ts *timers) fire(timer Timer, routed []byte, pending pendingTimer) error {
 	}
 	ts.firing = nil
 	return s.Flush(BatchRecords)
+}
+
+// Fire calls OnTimer for a timer that a test gives, and removes it if it was set.
+func (s *Step) Fire(timer Timer, routed []byte, meta Meta) error {
+	s.Task.enter(s.Place)
+	return s.Bundle(func() error {
+		s.Key = routed
+		ts, queue := s.timersFor(timer)
+		if pending, found := queue.Cancel(timer.At, routed, ts.name); found {
+			ts.release(timer, routed, &pending.Meta)
+			meta = pending.Meta
+		}
+		timer.EventTime = meta.Time
+		return ts.fire(timer, routed, pendingTimer{Meta: meta})
+	})
 }
 
 // Firing describes the timer in hand, for a dead letter.

@@ -1,0 +1,148 @@
+package weirtest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// A Result is what came of one call to a harness. Its own checks are of all the main output.
+type Result[O any] struct {
+	Records[O]
+	// Groups has one for each record and timer that the function was given, in order.
+	Groups []Group[O]
+	// Set and Cancelled list the timers of all the groups, as the function gave them, in UTC.
+	Set, Cancelled []weir.Timer
+
+	side []emitted
+}
+
+// A Group is what came of one record or timer.
+type Group[O any] struct {
+	// ParentID is what c.ID returned. It is empty for the output of a keyless hook that names no parent.
+	ParentID       string
+	Outputs        []O
+	Set, Cancelled []weir.Timer
+}
+
+// SideOutput returns what the function emitted to a second output.
+func SideOutput[O, T any](r Result[O], of *weir.Output[T]) Records[T] {
+	r.rig.t.Helper()
+	var all []*written
+	for _, e := range r.side {
+		if e.output == any(of) {
+			all = append(all, e.written)
+		}
+	}
+	return recordsOf(r.rig, fmt.Sprintf("output %q", of.Name()), codec.JSON[T](), all)
+}
+
+// An observer notes what the step in a harness does.
+type observer struct {
+	step     *plan.Step
+	calls    []string
+	counters map[string]int64
+	groups   []*group
+	emitted  int
+}
+
+type group struct {
+	id             string
+	parent         task.Meta
+	emitted        []emitted
+	set, cancelled []weir.Timer
+}
+
+type emitted struct {
+	*written
+	// output is the handle of a second output, or nil.
+	output any
+	// number is the record's place among all those of the call.
+	number int
+}
+
+func (o *observer) groupFor(env *task.Env, parent *task.Meta) *group {
+	for _, g := range slices.Backward(o.groups) {
+		if task.CompareOrigins(&g.parent, parent) == 0 {
+			return g
+		}
+	}
+	g := &group{parent: *parent}
+	if parent.Source != 0 {
+		g.id = env.ID(parent)
+	}
+	o.groups = append(o.groups, g)
+	return g
+}
+
+func (o *observer) Calling(s *task.Step, hook string) {
+	if o.calls = append(o.calls, hook); hook == "OnTimer" {
+		o.groupFor(s.Task.Env, s.Meta)
+	}
+}
+
+func (o *observer) TimerChanged(s *task.Step, timer task.Timer, set bool) {
+	g, changed := o.groupFor(s.Task.Env, s.Meta), weir.Timer{Name: timer.Name, At: instant.Time(timer.At), Clock: timer.Clock}
+	if changed.EventTime = instant.Time(timer.EventTime); set {
+		g.set = append(g.set, changed)
+	} else {
+		g.cancelled = append(g.cancelled, changed)
+	}
+}
+
+func (o *observer) Emitted(s *task.Step, output, value any, parent, meta *task.Meta) {
+	if parent == nil {
+		parent = &task.Meta{}
+	}
+	g := o.groupFor(s.Task.Env, parent)
+	o.emitted++
+	g.emitted = append(g.emitted, emitted{&written{value: value, meta: *meta, from: s.Task}, output, o.emitted})
+}
+
+func (o *observer) count(tally task.Tally) {
+	for name, n := range tally.Counters {
+		if o.counters == nil {
+			o.counters = map[string]int64{}
+		}
+		o.counters[name[1]] += n
+	}
+}
+
+func resultOf[O any](g *rig, o *observer) Result[O] {
+	g.t.Helper()
+	var r Result[O]
+	var all []emitted
+	for _, from := range o.groups {
+		to := Group[O]{ParentID: from.id, Set: from.set, Cancelled: from.cancelled}
+		for _, e := range from.emitted {
+			if all = append(all, e); e.output == nil {
+				to.Outputs = append(to.Outputs, *e.value.(*O))
+			}
+		}
+		r.Groups, r.Set, r.Cancelled = append(r.Groups, to), append(r.Set, from.set...), append(r.Cancelled, from.cancelled...)
+	}
+	slices.SortFunc(all, func(a, b emitted) int { return a.number - b.number })
+	var main []*written
+	for _, e := range all {
+		if e.output == nil {
+			main = append(main, e.written)
+		} else {
+			r.side = append(r.side, e)
+		}
+	}
+	r.Records = recordsOf(g, fmt.Sprintf("step %q", o.step.Node.Name), codec.JSON[O](), main)
+	return r
+}
+
+// then joins the results of two calls.
+func (r Result[O]) then(next Result[O]) Result[O] {
+	r.values, r.written = append(r.values, next.values...), append(r.written, next.written...)
+	r.Groups, r.side = append(r.Groups, next.Groups...), append(r.side, next.side...)
+	r.Set, r.Cancelled = append(r.Set, next.Set...), append(r.Cancelled, next.Cancelled...)
+	return r
+}

@@ -1,0 +1,158 @@
+package weirtest
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/murmur"
+	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// A Record is a value with what a connector knows of it.
+type Record[T any] struct {
+	Value T
+	// Key is empty if the record has none.
+	Key string
+	// Time is the connector's time in a record that is sent, and the event time in one that is written.
+	Time    time.Time
+	Headers []connect.Header
+	// Partition is where the record was written, or is to be sent. A record that is sent with a key
+	// and partition 0 goes where Kafka would put that key.
+	Partition int
+	// ID is that of a record that was written.
+	ID string
+}
+
+// Send sends values, in order, to partition 0 of a source, through the source's codec.
+func Send[T any](r *Runner, to *weir.Source[T], values ...T) {
+	r.t.Helper()
+	SendTo(r, to, 0, values...)
+}
+
+// SendTo is [Send] for any partition.
+func SendTo[T any](r *Runner, to *weir.Source[T], partition int, values ...T) {
+	r.t.Helper()
+	queueValues(r, to, partition, values)
+	r.settle()
+}
+
+// SendRecords sends records with keys, times and headers, to any partitions at once.
+func SendRecords[T any](r *Runner, to *weir.Source[T], records ...Record[T]) {
+	r.t.Helper()
+	queueRecords(r, to, records)
+	r.settle()
+}
+
+// SendBytes sends records that are already encoded, or not properly, to partition 0.
+func SendBytes[T any](r *Runner, to *weir.Source[T], records ...[]byte) {
+	r.t.Helper()
+	l := r.partition(r.source(to.Name()), 0)
+	for _, record := range records {
+		l.add(connect.Record{Value: bytes.Clone(record)})
+	}
+	r.settle()
+}
+
+// Watermark moves the watermark of one source: in the given partitions, or in all if none is given.
+func Watermark[T any](r *Runner, of *weir.Source[T], to time.Time, partitions ...int) {
+	r.t.Helper()
+	s := r.source(of.Name())
+	if len(partitions) == 0 {
+		s.addWatermark(to)
+	}
+	for _, partition := range partitions {
+		l := r.partition(s, partition)
+		l.entries = append(l.entries, logEntry{watermark: to})
+	}
+	r.settle()
+}
+
+// EndSource ends one source, and leaves the others open.
+func EndSource[T any](r *Runner, source *weir.Source[T]) {
+	r.t.Helper()
+	r.source(source.Name()).end()
+	r.settle()
+}
+
+func (r *Runner) source(name string) *source {
+	r.t.Helper()
+	if !slices.ContainsFunc(r.pipeline.Sources, func(s *plan.Source) bool { return s.Name == name }) {
+		r.t.Fatalf("the pipeline does not read source %q: it reads %q", name, r.pipeline.Names().Sources)
+	}
+	if r.sources[name].hasEnded {
+		r.t.Fatalf("source %q has ended, and takes no more", name)
+	}
+	return r.sources[name]
+}
+
+func (r *Runner) partition(s *source, partition int) *partitionLog {
+	if partition < 0 || partition >= len(s.logs) {
+		r.t.Helper()
+		r.t.Fatalf("source %q has no partition %d: it has %d, and weirtest.Partitions sets that", s.name, partition, len(s.logs))
+	}
+	return s.log(partition)
+}
+
+// An encoder encodes the values of one call into one block of memory.
+type encoder[T any] struct {
+	source *source
+	handle *plan.SourceHandle[T]
+	block  []byte
+	back   *T
+}
+
+func (e *encoder[T]) encode(value *T) (encoded []byte, err error) {
+	start := len(e.block)
+	if e.block, err = e.handle.Codec().Encode(e.block, value); err != nil {
+		return nil, err
+	}
+	if encoded = slices.Clip(e.block[start:]); e.source.isLossy {
+		return encoded, nil
+	}
+	var zero T
+	*e.back = zero
+	return encoded, task.DecodeBack(e.handle.Codec(), encoded, value, e.back, deep.Outside)
+}
+
+func newEncoder[T any](r *Runner, to *weir.Source[T]) encoder[T] {
+	r.t.Helper()
+	return encoder[T]{source: r.source(to.Name()), handle: (*plan.SourceHandle[T])(to), back: new(T)}
+}
+
+func queueValues[T any](r *Runner, to *weir.Source[T], partition int, values []T) {
+	r.t.Helper()
+	e := newEncoder(r, to)
+	l := r.partition(e.source, partition)
+	l.entries = slices.Grow(l.entries, len(values))
+	for i := range values {
+		encoded, err := e.encode(&values[i])
+		if err != nil {
+			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
+		}
+		l.add(connect.Record{Value: encoded})
+	}
+}
+
+func queueRecords[T any](r *Runner, to *weir.Source[T], records []Record[T]) {
+	r.t.Helper()
+	e := newEncoder(r, to)
+	for i := range records {
+		given := &records[i]
+		encoded, err := e.encode(&given.Value)
+		if err != nil {
+			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
+		}
+		record, partition := connect.Record{Value: encoded, Time: given.Time, Headers: slices.Clone(given.Headers)}, given.Partition
+		if given.Key != "" {
+			if record.Key = []byte(given.Key); partition == 0 {
+				partition = murmur.Partition(record.Key, len(e.source.logs))
+			}
+		}
+		r.partition(e.source, partition).add(record)
+	}
+}

@@ -1,0 +1,133 @@
+package weirtest
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/murmur"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// A sink is a test's output. It goes through the outbox like any other, but its payloads are only
+// indexes into what it has been shown.
+type sink struct {
+	name       string
+	partitions int
+	isLossy    bool
+
+	// tapped holds every record that a task wrote, whether or not its epoch committed.
+	tapped  []*written
+	spare   []written
+	encoded []byte
+	// published holds those that are visible, of which the test has taken so many.
+	published []*written
+	taken     int
+}
+
+type written struct {
+	// value points to what the record decodes to.
+	value     any
+	encoded   []byte
+	key       string
+	partition int
+	meta      task.Meta
+	from      *task.Task
+}
+
+func (s *sink) Partitions() int  { return s.partitions }
+func (s *sink) AllowsLoss() bool { return s.isLossy }
+
+func (*sink) Frame([]byte, *connect.Record) ([]byte, error) {
+	return nil, errors.New("a test's sink takes records only through its tap")
+}
+
+func (s *sink) Tap(payload []byte, from *task.Task, r *connect.Record, meta *task.Meta, decoded any) []byte {
+	if len(s.spare) == 0 {
+		s.spare = make([]written, min(max(len(s.tapped), 16), 1024))
+	}
+	w, start := &s.spare[0], len(s.encoded)
+	s.spare, s.encoded = s.spare[1:], append(s.encoded, r.Value...)
+	*w = written{value: decoded, encoded: s.encoded[start:], key: string(r.Key), partition: r.Partition, meta: *meta, from: from}
+	switch {
+	case r.Partition != connect.AnyPartition:
+	case r.Key != nil:
+		w.partition = murmur.Partition(r.Key, s.partitions)
+	default:
+		w.partition = 0
+		if meta.Source != 0 {
+			sourcePartition, _ := strconv.Atoi(from.Env.Origin(meta.Source, meta.Partition).Partition)
+			w.partition = sourcePartition % s.partitions
+		}
+	}
+	s.tapped = append(s.tapped, w)
+	return binary.LittleEndian.AppendUint32(payload, uint32(len(s.tapped)-1))
+}
+
+func (s *sink) Open(_ context.Context, position []byte) (connect.Writer, error) {
+	published, _ := binary.Uvarint(position)
+	if position == nil {
+		published = uint64(len(s.published))
+	}
+	return &writer{sink: s, position: int(published)}, nil
+}
+
+type writer struct {
+	*sink
+	position int
+}
+
+func (w *writer) Position() []byte { return binary.AppendUvarint(nil, uint64(w.position)) }
+func (*writer) Close() error       { return nil }
+
+func (w *writer) Publish(_ context.Context, payloads [][]byte) error {
+	var byTask [][]*written
+	for _, payload := range payloads {
+		for ; len(payload) > 0; payload = payload[4:] {
+			record := w.tapped[binary.LittleEndian.Uint32(payload)]
+			if w.position++; w.position <= len(w.published) {
+				continue // it is being published again
+			}
+			i := slices.IndexFunc(byTask, func(records []*written) bool { return records[0].from == record.from })
+			if i < 0 {
+				i, byTask = len(byTask), append(byTask, make([]*written, 0, len(payload)/4))
+			}
+			byTask[i] = append(byTask[i], record)
+		}
+	}
+	w.interleave(byTask)
+	return nil
+}
+
+// interleave publishes the tasks' records, each task's in its own order. Between tasks any order
+// would be right, so it takes the one that a reader expects: that of their causes.
+func (w *writer) interleave(byTask [][]*written) {
+	for len(byTask) > 0 {
+		first := 0
+		for i := 1; i < len(byTask); i++ {
+			if compareCauses(&byTask[i][0].meta, &byTask[first][0].meta) < 0 {
+				first = i
+			}
+		}
+		w.published = append(w.published, byTask[first][0])
+		if byTask[first] = byTask[first][1:]; len(byTask[first]) == 0 {
+			byTask = slices.Delete(byTask, first, first+1)
+		}
+	}
+}
+
+func compareCauses(a, b *task.Meta) int {
+	return cmp.Or(cmp.Compare(a.Mark, b.Mark), task.CompareOrigins(a, b))
+}
+
+func (s *sink) unread() []*written { return s.published[s.taken:] }
+
+func (s *sink) take() []*written {
+	records := s.unread()
+	s.taken = len(s.published)
+	return records
+}
