@@ -1,0 +1,232 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/internal/local"
+	"github.com/weirstream/weir/internal/pebblestore"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// ErrStopTimeout says that a stop gave up waiting for the last commit. What was not committed is done
+// again by the next run. The state folder stays locked until whatever hangs has returned.
+var ErrStopTimeout = errors.New("the run did not stop in time")
+
+var (
+	errStoppedEarly = errors.New("the run was stopped before it had started")
+	errGoexit       = errors.New("a function ended its goroutine with runtime.Goexit, as t.Fatal does: return an error instead")
+)
+
+// A Job is a run of a pipeline. Any goroutine may call its methods.
+type Job struct {
+	setup *setup
+	// temporary is the store's folder, if the run has no state folder.
+	temporary string
+	// engine is set before opened is closed. Neither happens if the run cannot open.
+	engine atomic.Pointer[local.Engine]
+	opened chan struct{}
+	// stop asks for a last commit, and abort gives up whatever is in progress.
+	stop, abort context.CancelFunc
+
+	// ended is closed once all that the run opened is closed, and result is how it went.
+	ended  chan struct{}
+	result error
+	// done and err are what callers see: the same, unless a stop runs out of time.
+	done chan struct{}
+	err  error
+}
+
+// Start builds a pipeline and starts to run it. The name identifies its state, unless the spec has an ID.
+//
+// It returns once the state, the inputs and the outputs are open, or with an error if they cannot
+// be. A mistake in the wiring, the spec or the config is a [*UsageError]. No output file is made or
+// emptied until every check that can come first has passed.
+//
+// Cancelling ctx stops the job as [Job.Stop] does. Its values reach the pipeline's functions.
+func Start(ctx context.Context, name string, build func(*weir.Pipeline), config Config) (*Job, error) {
+	wired, err := wire(build)
+	if err != nil {
+		return nil, err
+	}
+	s, err := prepare(ctx, name, wired, config, toRun)
+	if err != nil {
+		return nil, err
+	}
+	j, err := launch(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-j.opened:
+	case <-j.done:
+		if j.err != nil && j.engine.Load() == nil {
+			return nil, j.err
+		}
+	}
+	return j, nil
+}
+
+// Wait waits until the run is over and has closed all that it opened, and returns why it failed, if
+// it did. A stop is no failure: [Status.Complete] tells whether the pipeline reached its end.
+func (j *Job) Wait() error {
+	<-j.done
+	return j.err
+}
+
+// Stop ends the run and returns what [Job.Wait] does. It commits the work in hand and closes no
+// window or timer, so a later run on the same state goes on from there.
+//
+// If that takes longer than the spec's runtime.stop_timeout, Stop cancels the context that the
+// pipeline's functions have, and returns [ErrStopTimeout] even if they ignore that.
+func (j *Job) Stop() error {
+	j.stop()
+	return j.Wait()
+}
+
+// Done is closed when [Job.Wait] would return.
+func (j *Job) Done() <-chan struct{} { return j.done }
+
+// launch starts a job, and does not wait for it to open.
+func launch(ctx context.Context, s *setup) (*Job, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, fmt.Errorf("%w: %w", errStoppedEarly, err)
+	}
+	temporary, err := s.makeTemporary()
+	if err != nil {
+		return nil, err
+	}
+	stopping, stop := context.WithCancel(ctx)
+	life, abort := context.WithCancel(context.WithoutCancel(ctx))
+	j := &Job{
+		setup: s, temporary: temporary, stop: stop, abort: abort,
+		opened: make(chan struct{}), ended: make(chan struct{}), done: make(chan struct{}),
+	}
+	go j.work(life, stopping)
+	go func() {
+		defer close(j.done)
+		defer stop()
+		j.err = j.supervise(stopping)
+	}()
+	return j, nil
+}
+
+// work is the engine's goroutine. User code runs on it and can end it, so each close is deferred.
+func (j *Job) work(life, stopping context.Context) {
+	defer close(j.ended)
+	defer j.abort()
+	defer j.attempt(j.removeTemporary)
+
+	store, err := pebblestore.Open(cmp.Or(j.temporary, j.setup.storePath()), pebblestore.Options{Temporary: j.temporary != ""})
+	if err != nil {
+		j.result = err
+		return
+	}
+	defer j.attempt(store.Close)
+	defer j.attempt(j.setup.pipeline.Resources.Close)
+	defer j.attempt(j.closeEngine)
+	// The cores close first: if this goroutine ends in the middle of a round, they are still at work.
+	cores := local.NewCores()
+	defer cores.Close()
+
+	j.attempt(func() error {
+		if err := j.open(life, stopping, store, cores); err != nil {
+			return err
+		}
+		close(j.opened)
+		return j.engine.Load().Run(stopping.Done())
+	})
+}
+
+// attempt keeps the first error, since those that follow mostly repeat it.
+func (j *Job) attempt(call func() error) {
+	err := errGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = task.Recovered(value)
+		}
+		j.result = cmp.Or(j.result, err)
+	}()
+	err = call()
+}
+
+func (j *Job) open(life, stopping context.Context, store *pebblestore.Store, cores *local.Cores) error {
+	// There is nothing to commit yet, so a stop need not wait, say, for the other end of a FIFO.
+	detach := context.AfterFunc(stopping, j.abort)
+	defer detach()
+	s := j.setup
+	sinks, err := s.checkedSinks(life, store)
+	if err != nil {
+		return err
+	}
+	engine, err := local.Open(life, local.Config{
+		Pipeline: s.pipeline, Store: store, Sources: s.sources(), Sinks: sinks, Until: untils[s.Until].engine, Skip: s.skip,
+		Incarnation: rand.Uint64(), Now: time.Now, Scheduler: cores, Logger: s.Logger, FirstBatch: 1,
+	})
+	if !detach() {
+		if err == nil {
+			_ = engine.Close() // it has done nothing
+		}
+		return fmt.Errorf("%w: %w", errStoppedEarly, stopping.Err())
+	}
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused.error
+	}
+	j.engine.Store(engine)
+	return err
+}
+
+func (j *Job) closeEngine() error {
+	if engine := j.engine.Load(); engine != nil {
+		return engine.Close()
+	}
+	return nil
+}
+
+func (j *Job) removeTemporary() error {
+	if j.temporary == "" {
+		return nil
+	}
+	if err := os.RemoveAll(j.temporary); err != nil {
+		return fmt.Errorf("cannot remove the temporary state: %w", err)
+	}
+	return nil
+}
+
+// supervise waits for the run's result, but after a stop only for so long.
+func (j *Job) supervise(stopping context.Context) error {
+	select {
+	case <-j.ended:
+		return j.result
+	case <-stopping.Done():
+	}
+	timeout := j.setup.pipeline.Spec.Runtime.StopTimeout
+	if j.endsWithin(timeout) {
+		return j.result
+	}
+	// Code that heeds its context gets a moment to return, so that the state is free for the next run.
+	const moment = 250 * time.Millisecond
+	if j.abort(); !j.endsWithin(moment) {
+		_ = j.removeTemporary() // the process may be about to exit; if not, work tries again
+	} else if j.result == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: a function, source or sink was still busy after %v. "+
+		"Nothing is lost: run again, and raise runtime.stop_timeout if it only needs longer", ErrStopTimeout, timeout)
+}
+
+func (j *Job) endsWithin(limit time.Duration) bool {
+	select {
+	case <-j.ended:
+		return true
+	case <-time.After(limit):
+		return false
+	}
+}
