@@ -19,7 +19,8 @@ type Status struct {
 
 // Counts are numbers of records.
 type Counts struct {
-	// Read is by source, Written by sink, and DeadLetters by reason, as package deadletter names them.
+	// Read is by source, and Written by sink, that of the dead letters included. DeadLetters is by
+	// reason, as package deadletter names them.
 	Read, Written, DeadLetters Tally
 	// Counters are those of the pipeline's functions, by step, a dot and name.
 	Counters Tally
