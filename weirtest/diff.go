@@ -12,11 +12,21 @@ import (
 	"github.com/weirstream/weir/internal/deep"
 )
 
-var seeUnexported = cmp.Exporter(func(reflect.Type) bool { return true })
+// likeCodecs makes go-cmp agree with [deep.Equal]. It ignores empty collections instead of equating
+// them, as that cannot clash with an option of the test's.
+var likeCodecs = cmp.Options{
+	cmp.Exporter(func(reflect.Type) bool { return true }),
+	cmp.FilterValues(func(a, b any) bool { return isEmpty(a) && isEmpty(b) && reflect.TypeOf(a) == reflect.TypeOf(b) }, cmp.Ignore()),
+}
+
+func isEmpty(value any) bool {
+	v := reflect.ValueOf(value)
+	return (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
+}
 
 // equal keeps go-cmp, which is slow, for values that differ.
 func (r Records[T]) equal(a, b *T) bool {
-	return deep.Equal(a, b) || len(r.options) > 0 && cmp.Equal(*a, *b, seeUnexported, cmp.Options(r.options))
+	return deep.Equal(a, b) || len(r.options) > 0 && cmp.Equal(*a, *b, likeCodecs, cmp.Options(r.options))
 }
 
 // inOrder describes how two lists differ, or returns "".
@@ -76,11 +86,16 @@ func (r Records[T]) anyOrder(got, want []T) string {
 	text := heading(len(got), len(want)) +
 		listed(missing, func(v T) string { return "missing    " + show(v) }) +
 		listed(extra, func(v T) string { return "unexpected " + show(v) })
-	if len(extra) > 0 && len(missing) > 0 && len(show(extra[0])) > 80 { // too long to compare by eye
-		diff := cmp.Diff(missing[0], extra[0], seeUnexported, cmp.Options(r.options))
+	if len(extra) > 0 && len(missing) > 0 && isHardToTell(show(missing[0]), show(extra[0])) {
+		diff := cmp.Diff(missing[0], extra[0], likeCodecs, cmp.Options(r.options))
 		text += "the first of each (-missing +unexpected):\n" + strings.ReplaceAll(diff, "\u00a0", " ")
 	}
 	return text
+}
+
+// isHardToTell reports whether two printed values are too long, or too alike, to compare by eye.
+func isHardToTell(a, b string) bool {
+	return max(len(a), len(b)) > 80 || strings.ReplaceAll(a, " ", "") == strings.ReplaceAll(b, " ", "")
 }
 
 // listed shows the first few of some things, one to a line.

@@ -2,8 +2,12 @@ package weirtest
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/plan"
@@ -26,12 +30,30 @@ func Spec(given *spec.Spec) Option {
 }
 
 // Set overrides one value of the spec, as --set does: Set("sources.logs.max_delay", time.Minute).
+// The value can be text, or a Go value such as a number, a time, a slice or a map.
 func Set(path string, value any) Option {
-	text := fmt.Sprint(value)
-	if t, ok := value.(time.Time); ok {
-		text = t.Format(time.RFC3339Nano)
-	}
+	text := spelled(value)
 	return func(s *testkit.Settings) { s.Overrides = append(s.Overrides, [2]string{path, text}) }
+}
+
+// spelled writes a value as it would be on the command line.
+func spelled(value any) string {
+	switch value := value.(type) {
+	case time.Time:
+		return value.Format(time.RFC3339Nano)
+	case fmt.Stringer:
+		return value.String()
+	}
+	if kind := reflect.ValueOf(value).Kind(); kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map {
+		var node yaml.Node
+		if node.Encode(value) == nil {
+			node.Style = yaml.FlowStyle
+			if text, err := yaml.Marshal(&node); err == nil {
+				return strings.TrimSpace(string(text))
+			}
+		}
+	}
+	return fmt.Sprint(value)
 }
 
 // Params gives parameters a value, at every step that uses them and whatever the spec says.
@@ -44,9 +66,14 @@ func Params[T any](params *weir.Params[T], value T) Option {
 	}
 }
 
-// Uses declares what the function given to [Function] or [BatchFunction] uses, as [weir.Uses] does.
+// Uses declares what the function given to [Function], [BatchFunction] or [Func] uses, as [weir.Uses] does.
 func Uses(used ...weir.Usable) Option {
-	return func(s *testkit.Settings) { s.Uses = append(s.Uses, used...) }
+	return func(s *testkit.Settings) { s.Declarations = append(s.Declarations, weir.Uses(used...)) }
+}
+
+// OnTimer handles the timers of the function given to [Func], as [weir.OnTimer] does.
+func OnTimer[K, O any](handle func(*weir.Context[K, O], weir.Timer) error) Option {
+	return func(s *testkit.Settings) { s.Declarations = append(s.Declarations, weir.OnTimer(handle)) }
 }
 
 // Faking is the first half of an option that fakes a resource.
@@ -78,17 +105,26 @@ type Endpoint interface{ Name() string }
 // The partitions of a source that is given this option all exist from the start, so one that is
 // sent nothing holds time back, as it would in production. Otherwise each joins when it is first used.
 func Partitions(of Endpoint, n int) Option {
-	return func(s *testkit.Settings) {
-		if s.Partitions == nil {
-			s.Partitions = map[any]int{}
-		}
-		s.Partitions[of] = n
-	}
+	return changeEndpoint(of, func(e *testkit.Endpoint) { e.Partitions = &n })
 }
 
 // AllowLoss lets the codec of a source or a sink change values, as one that rounds is meant to.
 func AllowLoss(of Endpoint) Option {
-	return func(s *testkit.Settings) { s.Lossy = append(s.Lossy, of) }
+	return changeEndpoint(of, func(e *testkit.Endpoint) { e.IsLossy = true })
+}
+
+// changeEndpoint goes by kind and name, because WithKey and an upgrade both make new handles.
+func changeEndpoint(of Endpoint, change func(*testkit.Endpoint)) Option {
+	typeName, _, _ := strings.Cut(fmt.Sprintf("%T", of), "[")
+	id := testkit.EndpointID{Kind: strings.ToLower(strings.TrimPrefix(typeName, "*weir.")), Name: of.Name()}
+	return func(s *testkit.Settings) {
+		if s.Endpoints == nil {
+			s.Endpoints = map[testkit.EndpointID]testkit.Endpoint{}
+		}
+		e := s.Endpoints[id]
+		change(&e)
+		s.Endpoints[id] = e
+	}
 }
 
 // AllowFailures treats errors and panics as production does: work is undone and retried. An error

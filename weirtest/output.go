@@ -127,12 +127,12 @@ func perGroup[G comparable, T any](r Records[T], kind string, groups []G, got, w
 	var differences []string
 	for _, group := range groups {
 		if difference := r.inOrder(got[group], want[group]); difference != "" {
-			differences = append(differences, fmt.Sprintf("%s %s: %s", kind, show(group), difference))
+			differences = append(differences, fmt.Sprintf("%s %s: %s", kind, show(group), strings.TrimSuffix(difference, "\n")))
 		}
 	}
 	const most = 3
 	if more := len(differences) - most; more > 0 {
-		differences = append(differences[:most], fmt.Sprintf("and %s more", counted(more, kind)))
+		differences = append(differences[:most], fmt.Sprintf("and %s", counted(more, "other "+kind)))
 	}
 	return strings.Join(differences, "\n")
 }

@@ -47,13 +47,19 @@ type observer struct {
 	step     *plan.Step
 	calls    []string
 	counters map[string]int64
-	groups   []*group
 	emitted  int
+	// groups are those of the present call.
+	groups   []*group
+	byParent map[task.Digest]*group
+}
+
+func (o *observer) reset() {
+	o.groups = nil
+	clear(o.byParent)
 }
 
 type group struct {
 	id             string
-	parent         task.Meta
 	emitted        []emitted
 	set, cancelled []weir.Timer
 }
@@ -67,16 +73,15 @@ type emitted struct {
 }
 
 func (o *observer) groupFor(env *task.Env, parent *task.Meta) *group {
-	for _, g := range slices.Backward(o.groups) {
-		if task.CompareOrigins(&g.parent, parent) == 0 {
-			return g
-		}
+	digest := parent.Digest()
+	if g := o.byParent[digest]; g != nil {
+		return g
 	}
-	g := &group{parent: *parent}
+	g := new(group)
 	if parent.Source != 0 {
 		g.id = env.ID(parent)
 	}
-	o.groups = append(o.groups, g)
+	o.groups, o.byParent[digest] = append(o.groups, g), g
 	return g
 }
 
@@ -106,9 +111,6 @@ func (o *observer) Emitted(s *task.Step, output, value any, parent, meta *task.M
 
 func (o *observer) count(tally task.Tally) {
 	for name, n := range tally.Counters {
-		if o.counters == nil {
-			o.counters = map[string]int64{}
-		}
 		o.counters[name[1]] += n
 	}
 }

@@ -2,11 +2,9 @@ package weirtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -14,7 +12,6 @@ import (
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/plan"
-	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 	"github.com/weirstream/weir/internal/testkit"
@@ -42,6 +39,8 @@ type rig struct {
 	// err is what ended the run, and errIsSeen says that the test has been told.
 	err       error
 	errIsSeen bool
+	// mayHaveSeeds says that the test has reached into the state since the last commit.
+	mayHaveSeeds bool
 }
 
 const (
@@ -86,6 +85,29 @@ func withoutTime(groups []string, a slog.Attr) slog.Attr {
 // Now returns the time on the test's clock.
 func (g *rig) Now() time.Time { return g.now }
 
+// nextStop is the next time at which a clock on its way to until must stop.
+func nextStop(now, wake, until time.Time) time.Time {
+	if wake.After(now) && wake.Before(until) {
+		return wake
+	}
+	return until
+}
+
+func (g *rig) checkWatermark(to time.Time) {
+	if to.IsZero() {
+		g.t.Helper()
+		g.t.Fatalf("a watermark cannot be the zero time")
+	}
+}
+
+// refuseDeclarations is for a test that has a pipeline, where they would have no effect.
+func (g *rig) refuseDeclarations() {
+	if len(g.settings.Declarations) > 0 {
+		g.t.Helper()
+		g.t.Fatalf("weirtest.Uses and weirtest.OnTimer are for a function on its own: a pipeline declares them in Build")
+	}
+}
+
 func buildPlan(build func(*weir.Pipeline)) (*plan.Plan, error) {
 	return plan.Build(func(p *plan.Pipeline) { build((*weir.Pipeline)(p)) })
 }
@@ -106,9 +128,16 @@ func (g *rig) bind(built *plan.Plan) (err error) {
 	if given.Runtime.Tasks == 0 {
 		given.Runtime.Tasks = defaultPartitions
 	}
-	if g.pipeline, err = built.Bind(given, settings.Fakes); err != nil {
+	for _, fake := range settings.Fakes {
+		if !slices.Contains(built.Resources, fake.Resource()) {
+			return fmt.Errorf("resource %q is faked, but no step of the pipeline uses it", fake.Resource().Name)
+		}
+	}
+	bound, err := built.Bind(given, settings.Fakes)
+	if err != nil {
 		return err
 	}
+	g.pipeline = bound
 	for _, resource := range settings.Real {
 		if !slices.Contains(built.Resources, resource) {
 			return fmt.Errorf("resource %q is marked real, but no step of the pipeline uses it", resource.Name)
@@ -126,158 +155,4 @@ func (g *rig) bind(built *plan.Plan) (err error) {
 		}
 	}
 	return nil
-}
-
-var errExited = errors.New("the goroutine was ended")
-
-// guarded runs something that calls user code. It ends the test if that hangs or ends its goroutine.
-func (g *rig) guarded(work func() error) error {
-	g.t.Helper()
-	if g.isAbandoned.Load() {
-		g.t.FailNow()
-	}
-	done, timeout := make(chan error, 1), time.NewTimer(g.settings.Timeout)
-	defer timeout.Stop()
-	go func() {
-		err := errExited
-		defer func() { done <- err }()
-		err = work()
-	}()
-	select {
-	case err := <-done:
-		if !errors.Is(err, errExited) {
-			return err
-		}
-		g.abandon("%s ended its goroutine, as t.Fatal and a mock's unexpected call do", g.whatRuns())
-	case <-timeout.C:
-		g.abandon("%s is still running after %v: it hangs, or needs a longer weirtest.Timeout", g.whatRuns(), g.settings.Timeout)
-	}
-	return nil
-}
-
-func (g *rig) whatRuns() string {
-	if node := g.running.Load(); node != nil {
-		return node.Describe()
-	}
-	return "the pipeline"
-}
-
-func (g *rig) abandon(format string, args ...any) {
-	g.t.Helper()
-	g.isAbandoned.Store(true)
-	g.cancel()
-	g.t.Fatalf(format, args...)
-}
-
-// failed deals with an error that has ended the run. Mistakes in the program are never allowed.
-func (g *rig) failed(err error) {
-	g.t.Helper()
-	if err == nil {
-		return
-	}
-	g.err = err
-	if failure, inTask := errors.AsType[*task.Failure](err); g.settings.AllowFailures && (!inTask || !failure.Fatal) {
-		g.errIsSeen = false
-		return
-	}
-	g.errIsSeen = true
-	if panicked, ok := errors.AsType[*task.Panic](err); ok {
-		g.t.Fatalf("%v\n%s", err, userFrames(panicked.Stack))
-	}
-	g.t.Fatalf("%v", err)
-}
-
-// userFrames cuts a stack down to what lies between the panic and the engine.
-func userFrames(stack []byte) string {
-	_, frames, _ := strings.Cut(string(stack), "\npanic(")
-	lines := strings.SplitAfter(frames, "\n")
-	lines = lines[min(2, len(lines)):]
-	isEngine := func(line string) bool {
-		return strings.HasPrefix(line, "github.com/weirstream/weir.") || strings.HasPrefix(line, "github.com/weirstream/weir/internal/")
-	}
-	if i := slices.IndexFunc(lines, isEngine); i > 0 {
-		lines = lines[:i]
-	}
-	return strings.TrimSuffix(strings.Join(lines, ""), "\n")
-}
-
-// Err returns the error that ended the run, if any. It is for tests that have [AllowFailures].
-func (g *rig) Err() error {
-	g.errIsSeen = true
-	return g.err
-}
-
-// finish closes what the test opened, and reports what it should have looked at.
-func (g *rig) finish(closeEngine func() error) {
-	g.t.Helper()
-	defer g.cancel()
-	if g.isAbandoned.Load() {
-		return
-	}
-	if err := g.guarded(func() error { return errors.Join(closeEngine(), g.closeParts()) }); err != nil {
-		g.t.Errorf("%v", err)
-	}
-	if g.err != nil && !g.errIsSeen {
-		g.t.Errorf("the run failed, and the test never called Err: %v", g.err)
-	}
-	if unseen := g.letters.unread(); len(unseen) > 0 {
-		g.t.Errorf("%s that the test did not expect; check them with DeadLetters:\n%s",
-			counted(len(unseen), "dead letter"), listed(unseen, describeLetter))
-	}
-}
-
-func (g *rig) closeParts() error {
-	var errs []error
-	if g.pipeline != nil {
-		errs = append(errs, g.pipeline.Resources.Close())
-	}
-	if g.store != nil {
-		errs = append(errs, g.store.Close())
-		g.store = nil
-	}
-	return errors.Join(errs...)
-}
-
-// functionStep finds a step that runs a function.
-func (g *rig) functionStep(name string) *plan.Step {
-	g.t.Helper()
-	step := g.pipeline.Step(name)
-	if step == nil {
-		g.t.Fatalf("the pipeline has no step %q: its steps are %q", name, g.pipeline.Names().Steps)
-	}
-	if step.Function == nil {
-		g.t.Fatalf("step %q is built in, and runs no function of yours", name)
-	}
-	return step
-}
-
-func (g *rig) routedKey(step *plan.Step, key any) []byte {
-	g.t.Helper()
-	if step.Node.Keys == nil {
-		g.t.Fatalf("step %q has no keys, and so no state", step.Node.Name)
-	}
-	routed, err := step.Node.Keys.RoutedValue(key)
-	if err != nil {
-		g.t.Fatalf("step %q: %v", step.Node.Name, err)
-	}
-	return routed
-}
-
-// stored counts the committed entries of each state that has any.
-func (g *rig) stored() map[string]int {
-	g.t.Helper()
-	counts, view := map[string]int{}, g.store.View()
-	defer view.Close()
-	for _, step := range g.pipeline.Steps {
-		for _, info := range step.States {
-			from, to := info.Name.Prefix(state.Entries).Bounds()
-			if err := view.Scan(from, to, func(_, _ []byte) bool {
-				counts[info.Name.Step+"/"+info.Name.State]++
-				return true
-			}); err != nil {
-				g.t.Fatalf("%v", err)
-			}
-		}
-	}
-	return counts
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/internal/plan"
-	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
+	"github.com/weirstream/weir/internal/testkit"
 )
 
 // A Runner runs a whole pipeline for a test, with each stage split into three tasks.
@@ -28,7 +28,7 @@ type Runner struct {
 	tearDowns []func() error
 	// commitsToCrash counts down to a commit that is lost.
 	commitsToCrash int
-	isNew          bool
+	crashes        int
 }
 
 // Start starts a pipeline whose sources stay open. It is stopped when the test ends.
@@ -37,7 +37,8 @@ func Start(t testing.TB, build func(*weir.Pipeline), options ...Option) *Runner 
 	return start(t, build, options, false)
 }
 
-// Run runs a pipeline to its end on the records given by [Input].
+// Run runs a pipeline to its end on the records given by [Input]. Its clock stands still, except
+// to wait out a retryable error that [AllowFailures] lets through.
 func Run(t testing.TB, build func(*weir.Pipeline), options ...Option) *Runner {
 	t.Helper()
 	return start(t, build, options, true)
@@ -45,8 +46,9 @@ func Run(t testing.TB, build func(*weir.Pipeline), options ...Option) *Runner {
 
 func start(t testing.TB, build func(*weir.Pipeline), options []Option, isBounded bool) *Runner {
 	t.Helper()
-	r := &Runner{isNew: true, build: build, sources: map[string]*source{}, sinks: map[string]*sink{}}
+	r := &Runner{build: build, sources: map[string]*source{}, sinks: map[string]*sink{}}
 	r.init(t, options)
+	r.refuseDeclarations()
 	t.Cleanup(func() {
 		t.Helper()
 		r.finish(r.closeEngine)
@@ -58,15 +60,32 @@ func start(t testing.TB, build func(*weir.Pipeline), options []Option, isBounded
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	r.isNew = false
 	r.queueInputs()
 	for _, s := range r.pipeline.Sources {
 		if isBounded || r.pipeline.Spec.Sources[s.Name].Finite {
 			r.sources[s.Name].end()
 		}
 	}
-	r.settle()
+	if isBounded {
+		r.do(r.runToEnd)
+	} else {
+		r.settle()
+	}
 	return r
+}
+
+// runToEnd moves the clock past each wait for a retry, as nothing else would.
+func (r *Runner) runToEnd() error {
+	const mostWaits = 50
+	for waits := 0; ; waits++ {
+		if err := r.catchUp(); err != nil || !task.IsRetryable(r.Trouble()) {
+			return err
+		}
+		if waits == mostWaits {
+			return fmt.Errorf("the run has not ended after %d retries: %w", mostWaits, r.Trouble())
+		}
+		r.now = r.engine.NextWake()
+	}
 }
 
 // connect binds a pipeline, and gives its sources and sinks their places in the test's world.
@@ -74,35 +93,34 @@ func (r *Runner) connect(built *plan.Plan) error {
 	if err := r.bind(built); err != nil {
 		return err
 	}
-	handles := make([]any, 0, len(built.Sources)+len(built.Sinks))
-	partitions := func(handle any) (n int, isSet, isLossy bool) {
-		handles = append(handles, handle)
-		if n, isSet = r.settings.Partitions[handle]; !isSet {
-			n = defaultPartitions
-		}
-		return n, isSet, slices.Contains(r.settings.Lossy, handle)
-	}
 	for _, s := range built.Sources {
 		if r.sources[s.Name] == nil {
 			r.sources[s.Name] = &source{name: s.Name}
 		}
-		n, isSet, isLossy := partitions(s.Handle)
-		r.sources[s.Name].configure(n, isSet, isLossy)
+		given := r.settings.Endpoints[testkit.EndpointID{Kind: "source", Name: s.Name}]
+		r.sources[s.Name].configure(given.PartitionsOr(defaultPartitions), given.Partitions != nil, given.IsLossy)
 	}
 	for _, s := range built.Sinks {
 		if r.sinks[s.Name] == nil {
 			r.sinks[s.Name] = &sink{name: s.Name}
 		}
-		r.sinks[s.Name].partitions, _, r.sinks[s.Name].isLossy = partitions(s.Handle)
+		given := r.settings.Endpoints[testkit.EndpointID{Kind: "sink", Name: s.Name}]
+		r.sinks[s.Name].partitions, r.sinks[s.Name].isLossy = given.PartitionsOr(defaultPartitions), given.IsLossy
 	}
-	for handle, n := range r.settings.Partitions {
-		if name := handle.(Endpoint).Name(); n < 1 {
-			return fmt.Errorf("%q is given %d partitions, and needs at least 1", name, n)
-		} else if r.isNew && !slices.Contains(handles, handle) {
-			return fmt.Errorf("%q is given partitions, but is no source or sink of the pipeline", name)
+	for id, given := range r.settings.Endpoints {
+		if !hasEndpoint(built, id) {
+			return fmt.Errorf("%s %q is given an option, but the pipeline has no such %[1]s", id.Kind, id.Name)
+		}
+		if n := given.PartitionsOr(defaultPartitions); n < 1 {
+			return fmt.Errorf("%s %q is given %d partitions, and needs at least 1", id.Kind, id.Name, n)
 		}
 	}
 	return nil
+}
+
+func hasEndpoint(p *plan.Plan, id testkit.EndpointID) bool {
+	return id.Kind == "source" && slices.ContainsFunc(p.Sources, func(s *plan.Source) bool { return s.Name == id.Name }) ||
+		id.Kind == "sink" && slices.ContainsFunc(p.Sinks, func(s *plan.Sink) bool { return s.Name == id.Name })
 }
 
 func (r *Runner) queueInputs() {
@@ -111,23 +129,6 @@ func (r *Runner) queueInputs() {
 		queue(r)
 	}
 	r.settings.Inputs = nil
-}
-
-var errCrash = errors.New("the test crashed the pipeline")
-
-// crashingStore loses the commit that the runner has been told to.
-type crashingStore struct {
-	store.Store
-	runner *Runner
-}
-
-func (s crashingStore) Commit(changes []*store.Changes) error {
-	if r := s.runner; r.commitsToCrash > 0 {
-		if r.commitsToCrash--; r.commitsToCrash == 0 {
-			return errCrash
-		}
-	}
-	return s.Store.Commit(changes)
 }
 
 func (r *Runner) openEngine() (err error) {
@@ -169,18 +170,6 @@ func (r *Runner) dropEngine() error {
 	return err
 }
 
-// rebuild forgets all that the process held, and builds the pipeline again.
-func (r *Runner) rebuild() error {
-	if err := errors.Join(r.dropEngine(), r.closeParts()); err != nil {
-		return err
-	}
-	built, err := buildPlan(r.build)
-	if err != nil {
-		return err
-	}
-	return r.connect(built)
-}
-
 // catchUp runs the engine until it has nothing to do, through any crash that was asked for.
 func (r *Runner) catchUp() error {
 	for {
@@ -213,12 +202,26 @@ func (r *Runner) settle() {
 	r.do(r.catchUp)
 }
 
+// commitSeeds commits what the test has written to the state before any more input comes, so that
+// a crash or a retry cannot undo it. [Runner.CrashAtCommit] does not count this commit.
+func (r *Runner) commitSeeds() {
+	if !r.mayHaveSeeds || r.err != nil {
+		return
+	}
+	r.t.Helper()
+	countdown := r.commitsToCrash
+	r.mayHaveSeeds, r.commitsToCrash = false, 0
+	r.settle()
+	r.commitsToCrash = countdown
+}
+
 // Advance moves the clock on. Each clock timer on the way fires at its own time.
 func (r *Runner) Advance(d time.Duration) {
 	r.t.Helper()
 	if d < 0 {
 		r.t.Fatalf("the clock cannot go back by %v", -d)
 	}
+	r.commitSeeds()
 	until := r.now.Add(d)
 	r.do(func() error {
 		for {
@@ -233,6 +236,8 @@ func (r *Runner) Advance(d time.Duration) {
 // Watermark moves the watermark of every source, in all its partitions.
 func (r *Runner) Watermark(to time.Time) {
 	r.t.Helper()
+	r.checkWatermark(to)
+	r.commitSeeds()
 	for _, s := range r.pipeline.Sources {
 		r.sources[s.Name].addWatermark(to)
 	}
@@ -242,112 +247,9 @@ func (r *Runner) Watermark(to time.Time) {
 // End ends every source, which closes all windows and fires all timers.
 func (r *Runner) End() {
 	r.t.Helper()
+	r.commitSeeds()
 	for _, s := range r.sources {
 		s.end()
 	}
 	r.settle()
-}
-
-// Crash kills the pipeline and starts it again. Only what was committed is left: function instances
-// and cached state are gone, and Build is called anew. Teardown is not called until the test ends.
-func (r *Runner) Crash() {
-	r.t.Helper()
-	r.restart(r.rebuild)
-}
-
-// CrashAtCommit makes the pipeline crash at its nth commit from now, counted from 1. That epoch's
-// work is lost and done again, so calls to other systems repeat.
-func (r *Runner) CrashAtCommit(n int) { r.commitsToCrash = n }
-
-// Upgrade stops the pipeline and starts a changed one on the same state, sources and sinks.
-// The options are added to the earlier ones, of which those that no longer apply are dropped.
-func (r *Runner) Upgrade(build func(*weir.Pipeline), options ...Option) {
-	r.t.Helper()
-	built, err := buildPlan(build)
-	if err != nil {
-		r.t.Fatalf("%v", err)
-	}
-	r.restart(func() error {
-		if err := r.closeEngine(); err != nil {
-			return err
-		}
-		s := &r.settings
-		s.Fakes = slices.DeleteFunc(s.Fakes, func(p plan.Provision) bool { return !slices.Contains(built.Resources, p.Resource()) })
-		s.Real = slices.DeleteFunc(s.Real, func(real *plan.Resource) bool { return !slices.Contains(built.Resources, real) })
-		for handle := range s.Params {
-			if !slices.ContainsFunc(built.Steps, func(step *plan.Step) bool { return step.Declares(handle) }) {
-				delete(s.Params, handle)
-			}
-		}
-		for _, option := range options {
-			option(s)
-		}
-		r.build = build
-		return r.rebuild()
-	})
-	if r.err == nil && len(r.settings.Inputs) > 0 {
-		r.queueInputs()
-		r.settle()
-	}
-}
-
-func (r *Runner) restart(rebuild func() error) {
-	r.t.Helper()
-	if r.err == nil {
-		r.settle() // to commit any state that the test has set
-	} else if !r.errIsSeen {
-		r.t.Errorf("the run failed, and the test never called Err: %v", r.err)
-	}
-	r.err = nil
-	r.do(func() error {
-		if err := rebuild(); err != nil {
-			return err
-		}
-		return r.catchUp()
-	})
-}
-
-// State returns a scope through which the test reads and writes the state of one key of a step,
-// with the methods that the function itself uses: total.Get(r.State("count", "info")).
-func (r *Runner) State(step string, key any) weir.KeyScope {
-	r.t.Helper()
-	routed := r.routedKey(r.functionStep(step), key)
-	return r.functionStep(step).Function.Scope(func() *task.Step {
-		r.t.Helper()
-		if r.engine == nil || r.err != nil {
-			r.t.Fatalf("the state cannot be reached, because the run has failed: %v", r.err)
-		}
-		found, err := r.engine.StepFor(r.functionStep(step).Node, routed)
-		if err != nil {
-			r.t.Fatalf("%v", err)
-		}
-		return found
-	}).(weir.KeyScope)
-}
-
-// Stored counts what the store holds, under "step/state". Timers and open windows count too, so an
-// empty map means that the pipeline has left nothing behind.
-func (r *Runner) Stored() map[string]int {
-	r.t.Helper()
-	if r.err == nil {
-		r.settle()
-	}
-	return r.stored()
-}
-
-// Counter returns the committed value of one of a step's counters.
-func (r *Runner) Counter(step, name string) int64 {
-	if r.engine == nil {
-		return 0
-	}
-	return r.engine.Status().Total.Counters[step+"."+name]
-}
-
-// Trouble returns what a health check would report: the failure that is being waited out or that
-// ended the run, or nil.
-func (r *Runner) Trouble() error {
-	if r.engine == nil {
-		return r.err
-	}
-	return r.engine.Status().Trouble
 }

@@ -61,6 +61,7 @@ func SendBytes[T any](r *Runner, to *weir.Source[T], records ...[]byte) {
 // Watermark moves the watermark of one source: in the given partitions, or in all if none is given.
 func Watermark[T any](r *Runner, of *weir.Source[T], to time.Time, partitions ...int) {
 	r.t.Helper()
+	r.checkWatermark(to)
 	s := r.source(of.Name())
 	if len(partitions) == 0 {
 		s.addWatermark(to)
@@ -79,14 +80,19 @@ func EndSource[T any](r *Runner, source *weir.Source[T]) {
 	r.settle()
 }
 
+// source returns a source that is about to be given something.
 func (r *Runner) source(name string) *source {
 	r.t.Helper()
 	if !slices.ContainsFunc(r.pipeline.Sources, func(s *plan.Source) bool { return s.Name == name }) {
 		r.t.Fatalf("the pipeline does not read source %q: it reads %q", name, r.pipeline.Names().Sources)
 	}
+	if r.sources[name].hasEnded && r.pipeline.Spec.Sources[name].Finite {
+		r.t.Fatalf("source %q is finite in the spec, so it has ended: give its records with weirtest.Input", name)
+	}
 	if r.sources[name].hasEnded {
 		r.t.Fatalf("source %q has ended, and takes no more", name)
 	}
+	r.commitSeeds()
 	return r.sources[name]
 }
 

@@ -19,14 +19,13 @@ type Settings struct {
 	Overrides [][2]string
 	// Params holds typed parameters, by their handles.
 	Params map[any]func() any
-	Uses   []weir.Usable
+	// Declarations are the step options of a function that is tested on its own.
+	Declarations []weir.Option
 
 	Fakes []plan.Provision
 	Real  []*plan.Resource
 
-	// Partitions and Lossy are by the handles of sources and sinks.
-	Partitions map[any]int
-	Lossy      []any
+	Endpoints map[EndpointID]Endpoint
 	// Inputs each queue records for a source, given the runner.
 	Inputs []func(runner any)
 
@@ -35,4 +34,22 @@ type Settings struct {
 	AllowFailures bool
 	// Store returns what opens the test's store, at the start and after each crash.
 	Store func(testing.TB) func() (store.Store, error)
+}
+
+// An EndpointID names a source or a sink. Its Kind is one of those two words.
+type EndpointID struct{ Kind, Name string }
+
+// An Endpoint is the options of a source or a sink.
+type Endpoint struct {
+	// Partitions is nil unless the test has chosen a number.
+	Partitions *int
+	IsLossy    bool
+}
+
+// PartitionsOr returns the number that the test has chosen, or else the given one.
+func (e Endpoint) PartitionsOr(otherwise int) int {
+	if e.Partitions == nil {
+		return otherwise
+	}
+	return *e.Partitions
 }
