@@ -33,6 +33,8 @@ type Job struct {
 	// engine is set before opened is closed. Neither happens if the run cannot open.
 	engine atomic.Pointer[local.Engine]
 	opened chan struct{}
+	// owedOutput says that the last run committed output which it may not have written.
+	owedOutput atomic.Bool
 	// stop asks for a last commit, and abort gives up whatever is in progress.
 	stop, abort context.CancelFunc
 
@@ -162,10 +164,12 @@ func (j *Job) open(life, stopping context.Context, store *pebblestore.Store, cor
 	detach := context.AfterFunc(stopping, j.abort)
 	defer detach()
 	s := j.setup
-	sinks, err := s.checkedSinks(life, store)
+	past, err := s.readHistory(life, store)
 	if err != nil {
 		return err
 	}
+	j.owedOutput.Store(!past.isDrained)
+	sinks := s.checkedSinks(life, past)
 	engine, err := local.Open(life, local.Config{
 		Pipeline: s.pipeline, Store: store, Sources: s.sources(), Sinks: sinks, Until: untils[s.Until].engine, Skip: s.skip,
 		Incarnation: rand.Uint64(), Now: time.Now, Scheduler: cores, Logger: s.Logger, FirstBatch: 1,

@@ -58,7 +58,7 @@ func followLinks(path string, linksLeft *int) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
-	folder, name := filepath.Split(strings.TrimRight(path, "/"+separator))
+	folder, name := filepath.Split(strings.TrimRight(filepath.FromSlash(path), separator))
 	if folder == "" || name == "" {
 		return filepath.Clean(path)
 	}

@@ -93,19 +93,14 @@ func checkResumed(ctx context.Context, out output, past *history) error {
 // checkedSinks returns the connectors for the engine. If an output file would be refused, all of them
 // refuse to open. So the engine's checks of the state and the inputs still come first, and a complete
 // pipeline, which opens no sink, is not held to account for what has become of its output.
-func (s *setup) checkedSinks(ctx context.Context, from store.Store) (map[string]connect.Sink, error) {
-	past, err := s.readHistory(ctx, from)
-	if err != nil {
-		return nil, err
-	}
+func (s *setup) checkedSinks(ctx context.Context, past *history) map[string]connect.Sink {
 	isNew := func(out output) bool { return out.kind == kindFile && past.positions[out.name] == nil }
-	if !slices.ContainsFunc(s.outputs, isNew) {
-		return s.sinks(), nil
+	if slices.ContainsFunc(s.outputs, isNew) {
+		if err := s.checkOutputs(ctx, past); err != nil {
+			return s.standIns(func(string, []byte) error { return &refusal{err} })
+		}
 	}
-	if err := s.checkOutputs(ctx, past); err != nil {
-		return s.standIns(func(string, []byte) error { return &refusal{err} }), nil
-	}
-	return s.sinks(), nil
+	return s.sinks()
 }
 
 // readHistory lets an outbox open stand-ins, to see what the real sinks will be opened with.

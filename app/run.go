@@ -28,7 +28,10 @@ func (p *program) run() int {
 	if err = job.Wait(); errors.Is(err, errStoppedEarly) {
 		err = nil
 	}
-	return p.report(outcome{Status: job.Status(), setup: s, err: err, wasStopped: signalsSeen > 0, took: time.Since(started)})
+	return p.report(outcome{
+		Status: job.Status(), setup: s, err: err, took: time.Since(started),
+		wasStopped: signalsSeen > 0, owedOutput: job.owedOutput.Load(),
+	})
 }
 
 // attend shows the job's progress until it is done or a second signal comes. It counts the signals.

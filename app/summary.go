@@ -14,10 +14,10 @@ import (
 // An outcome is how a run went.
 type outcome struct {
 	Status
-	setup      *setup
-	err        error
-	wasStopped bool
-	took       time.Duration
+	setup                  *setup
+	err                    error
+	wasStopped, owedOutput bool
+	took                   time.Duration
 }
 
 // report prints the closing summary, and returns the exit code.
@@ -25,6 +25,8 @@ func (p *program) report(o outcome) int {
 	switch {
 	case o.err != nil:
 		return p.reportFailure(o)
+	case o.WasComplete && o.owedOutput:
+		p.say("complete in %v, with the output that the last run had left to write%s", rounded(o.took), o.table(o.Total, "all runs"))
 	case o.WasComplete:
 		p.say("already complete, so there is nothing to do; to start over, use a new --state folder%s",
 			o.table(o.Total, "all runs"))
@@ -50,7 +52,7 @@ func (p *program) reportFailure(o outcome) int {
 		p.say("failed after %v%s", rounded(o.took), o.table(o.Run, ""))
 	}
 	exit := p.fail(o.err)
-	if o.Run.Read.Sum() > 0 && o.setup.needsOverwriteNext() {
+	if o.setup.needsOverwriteNext() {
 		p.say("%s", o.setup.howToGoOn())
 	}
 	return exit
