@@ -53,7 +53,7 @@ func SendBytes[T any](r *Runner, to *weir.Source[T], records ...[]byte) {
 	r.t.Helper()
 	l := r.partition(r.source(to.Name()), 0)
 	for _, record := range records {
-		l.add(connect.Record{Value: bytes.Clone(record)})
+		l.addValue(bytes.Clone(record))
 	}
 	r.settle()
 }
@@ -67,8 +67,7 @@ func Watermark[T any](r *Runner, of *weir.Source[T], to time.Time, partitions ..
 		s.addWatermark(to)
 	}
 	for _, partition := range partitions {
-		l := r.partition(s, partition)
-		l.entries = append(l.entries, logEntry{watermark: to})
+		r.partition(s, partition).addWatermark(to)
 	}
 	r.settle()
 }
@@ -104,20 +103,20 @@ func (r *Runner) partition(s *source, partition int) *partitionLog {
 	return s.log(partition)
 }
 
-// An encoder encodes the values of one call into one block of memory.
+// An encoder encodes the values of one call, and checks that they survive.
 type encoder[T any] struct {
 	source *source
 	handle *plan.SourceHandle[T]
-	block  []byte
+	buffer []byte
+	kept   arena
 	back   *T
 }
 
 func (e *encoder[T]) encode(value *T) (encoded []byte, err error) {
-	start := len(e.block)
-	if e.block, err = e.handle.Codec().Encode(e.block, value); err != nil {
+	if e.buffer, err = e.handle.Codec().Encode(e.buffer[:0], value); err != nil {
 		return nil, err
 	}
-	if encoded = slices.Clip(e.block[start:]); e.source.isLossy {
+	if encoded = e.kept.copyOf(e.buffer); e.source.isLossy {
 		return encoded, nil
 	}
 	var zero T
@@ -140,7 +139,7 @@ func queueValues[T any](r *Runner, to *weir.Source[T], partition int, values []T
 		if err != nil {
 			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
 		}
-		l.add(connect.Record{Value: encoded})
+		l.addValue(encoded)
 	}
 }
 
@@ -159,6 +158,6 @@ func queueRecords[T any](r *Runner, to *weir.Source[T], records []Record[T]) {
 				partition = murmur.Partition(record.Key, len(e.source.logs))
 			}
 		}
-		r.partition(e.source, partition).add(record)
+		r.partition(e.source, partition).addRecord(record)
 	}
 }

@@ -23,7 +23,7 @@ type sink struct {
 	// tapped holds every record that a task wrote, whether or not its epoch committed.
 	tapped  []*written
 	spare   []written
-	encoded []byte
+	encoded arena
 	// published holds those that are visible, of which the test has taken so many.
 	published []*written
 	taken     int
@@ -48,11 +48,11 @@ func (*sink) Frame([]byte, *connect.Record) ([]byte, error) {
 
 func (s *sink) Tap(payload []byte, from *task.Task, r *connect.Record, meta *task.Meta, decoded any) []byte {
 	if len(s.spare) == 0 {
-		s.spare = make([]written, min(max(len(s.tapped), 16), 1024))
+		s.spare = make([]written, min(max(len(s.tapped)/2, 16), 1024))
 	}
-	w, start := &s.spare[0], len(s.encoded)
-	s.spare, s.encoded = s.spare[1:], append(s.encoded, r.Value...)
-	*w = written{value: decoded, encoded: s.encoded[start:], key: string(r.Key), partition: r.Partition, meta: *meta, from: from}
+	w := &s.spare[0]
+	s.spare = s.spare[1:]
+	*w = written{value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition, meta: *meta, from: from}
 	switch {
 	case r.Partition != connect.AnyPartition:
 	case r.Key != nil:
@@ -99,6 +99,7 @@ func (w *writer) Publish(_ context.Context, payloads [][]byte) error {
 			byTask[i] = append(byTask[i], record)
 		}
 	}
+	w.published = slices.Grow(w.published, max(w.position-len(w.published), 0))
 	w.interleave(byTask)
 	return nil
 }

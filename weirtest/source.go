@@ -24,10 +24,16 @@ type partitionLog struct {
 	records int64
 }
 
-// A logEntry is a record, or a watermark if that is not zero.
+// A logEntry is a record or a watermark. Most records are only a value, and have no detail.
 type logEntry struct {
-	record    connect.Record
-	offset    int64
+	value  []byte
+	offset int64
+	detail *entryDetail
+}
+
+type entryDetail struct {
+	record connect.Record
+	// watermark, unless zero, makes the entry one.
 	watermark time.Time
 }
 
@@ -48,9 +54,18 @@ func (s *source) log(partition int) *partitionLog {
 	return s.logs[partition]
 }
 
-func (l *partitionLog) add(record connect.Record) {
-	l.entries = append(l.entries, logEntry{record: record, offset: l.records})
+func (l *partitionLog) addValue(value []byte) {
+	l.entries = append(l.entries, logEntry{value: value, offset: l.records})
 	l.records++
+}
+
+func (l *partitionLog) addRecord(record connect.Record) {
+	l.entries = append(l.entries, logEntry{offset: l.records, detail: &entryDetail{record: record}})
+	l.records++
+}
+
+func (l *partitionLog) addWatermark(to time.Time) {
+	l.entries = append(l.entries, logEntry{detail: &entryDetail{watermark: to}})
 }
 
 // used returns the partitions that exist, of which there is then at least one.
@@ -71,7 +86,7 @@ func (s *source) addWatermark(to time.Time) {
 		return
 	}
 	for _, l := range s.used() {
-		l.entries = append(l.entries, logEntry{watermark: to})
+		l.addWatermark(to)
 	}
 }
 
@@ -107,10 +122,13 @@ type reader struct {
 
 func (r *reader) Read(_ context.Context, batch *connect.Batch, limit int) error {
 	for ; r.next < len(r.log.entries) && len(batch.Items) < limit && batch.Watermark.IsZero(); r.next++ {
-		if entry := &r.log.entries[r.next]; entry.watermark.IsZero() {
-			batch.Add(entry.offset, entry.record)
-		} else {
-			batch.Watermark = entry.watermark
+		switch entry := &r.log.entries[r.next]; {
+		case entry.detail == nil:
+			batch.AddValue(entry.offset, entry.value)
+		case entry.detail.watermark.IsZero():
+			batch.Add(entry.offset, entry.detail.record)
+		default:
+			batch.Watermark = entry.detail.watermark
 		}
 	}
 	if r.source.hasEnded && r.next == len(r.log.entries) {
