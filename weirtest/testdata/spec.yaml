@@ -1,0 +1,7 @@
+sources:
+  numbers:
+    from: no/such/file.jsonl
+steps:
+  multiply:
+    params:
+      factor: 10
