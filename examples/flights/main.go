@@ -3,6 +3,7 @@ package main
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/weirstream/weir"
@@ -51,7 +52,7 @@ func Build(p *weir.Pipeline) {
 }
 
 func hasOrigin(f Flight) error {
-	if f.Origin == "" {
+	if strings.TrimSpace(f.Origin) == "" {
 		return errors.New("the flight has no origin")
 	}
 	return nil
@@ -68,6 +69,9 @@ func (d *Delays) add(f Flight) {
 }
 
 func (d *Delays) merge(other *Delays) {
+	if other.Flights == 0 { // its worst delay of 0 would beat a negative one
+		return
+	}
 	if d.Flights == 0 || other.WorstDelay > d.WorstDelay {
 		d.WorstDelay = other.WorstDelay
 	}
