@@ -61,7 +61,7 @@ type SetupContext struct{ scope }
 // kept, or used on another goroutine.
 type Context[K, O any] struct {
 	scope
-	// key is nil for a timer, whose key is decoded only if it is asked for.
+	// key is nil for what comes from state, whose key is decoded only if it is asked for.
 	key *K
 	out *task.StepOutput[O]
 }

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/state"
@@ -29,28 +30,53 @@ func openInstance[K, O any](t *task.Task, declared *plan.Step, out *task.Port, h
 	return &instance[K, O]{step: s, record: Context[K, O]{scope: shared, out: output}, keyless: TaskContext[O]{shared, output}}
 }
 
-// handle makes a handler out of what takes the batches of an input, one bundle each.
-func handle[F, K, I, O any](in Input[K, I], open func(*instance[K, O], F) func(*task.Keyed[K, I]) error) Handler[F, K, O] {
-	feed := func(step *plan.Step, isOnly bool) func(*instance[K, O], F) {
+// A wiring is what a step's inputs need to know of each other.
+type wiring struct {
+	// isAlone says that no other input needs the step to have a stage of its own.
+	isAlone bool
+	// hasTables makes records wait until those are loaded, and hasAsOf until their time has come.
+	hasTables, hasAsOf bool
+}
+
+// handle makes a handler out of what works through a batch of an input.
+func handle[F, K, I, O any](in Input[K, I], together bool, open func(*instance[K, O], F) func(*task.Keyed[K, I]) error) Handler[F, K, O] {
+	add := func(step *plan.Step, w wiring) func(*instance[K, O], F) {
 		step.Function.Inputs = append(step.Function.Inputs, reflect.TypeFor[I]())
 		keyed, hasKeys := in.keyed()
 		if !hasKeys {
-			in.records().FeedUnkeyed(step)
+			in.base().FeedUnkeyed(step)
 			return func(i *instance[K, O], f F) {
-				receive := open(i, f)
+				receive := task.Feed[K, I]{Work: open(i, f)}.Open(i.step)
 				var b task.Keyed[K, I]
-				task.WireOf[task.Batch[I]](i.step.Task, in.records().Port()).Connect(i.step.Place, func(plain *task.Batch[I]) error {
+				task.WireOf[task.Batch[I]](i.step.Task, in.base().Port()).Connect(i.step.Place, func(plain *task.Batch[I]) error {
 					b.Batch = *plain
 					return receive(&b)
 				})
 			}
 		}
-		port := keyed.Feed(step, isOnly)
-		return func(i *instance[K, O], f F) {
-			task.WireOf[task.Keyed[K, I]](i.step.Task, port).Connect(i.step.Place, open(i, f))
-		}
+		feed := task.Feed[K, I]{InEventOrder: keyed.IsInEventOrder() || w.hasAsOf, Together: together}
+		connect := addFeed(step, keyed, keyed.Feed(step, w.isAlone), feed, w.hasTables)
+		return func(i *instance[K, O], f F) { connect(i.step, open(i, f)) }
 	}
-	return Handler[F, K, O]{in.records().Plan(), feed}
+	return Handler[F, K, O]{in.base().Plan(), add}
+}
+
+// addFeed declares what the step's latest input needs, and returns what connects it in a task.
+func addFeed[K, T any](
+	step *plan.Step, in plan.Keyed[K, T], port *task.Port, feed task.Feed[K, T], waits bool,
+) func(*task.Step, func(*task.Keyed[K, T]) error) {
+	name, late := "@held-"+strconv.Itoa(len(step.Node.Inputs)-1), func() *task.Port { return nil }
+	if feed.InEventOrder {
+		feed.Held = new(plan.DeclareStamped(step, name, "records in event order", in.OwnCodec()))
+		late = plan.AddGate(step, step.Node, in.Stream())
+	} else if waits {
+		feed.Held = new(plan.DeclareStamped(step, name, "records that wait for a table", in.OwnCodec()))
+	}
+	return func(s *task.Step, work func(*task.Keyed[K, T]) error) {
+		opened := feed
+		opened.Work, opened.Late = work, late()
+		task.WireOf[task.Keyed[K, T]](s.Task, port).Connect(s.Place, opened.Open(s))
+	}
 }
 
 // A cursor is the record of a batch that a function has in hand.
@@ -62,27 +88,30 @@ type cursor[K, I, O any] struct {
 
 func (c *cursor[K, I, O]) moveTo(i int) {
 	s, b := c.step, c.batch
-	if c.index, s.Meta = i, &b.Metas[i]; b.Keys != nil {
-		s.Key, c.record.key = b.Routed(i), &b.Keys[i]
+	if c.index, s.Meta, c.record.key = i, &b.Metas[i], nil; i < len(b.Keys) {
+		c.record.key = &b.Keys[i]
+	}
+	if i < len(b.Routes) {
+		s.Key = b.Routed(i)
 	}
 }
 
-// bundles returns what runs each batch as a bundle.
-func (c *cursor[K, I, O]) bundles(work func() error) func(*task.Keyed[K, I]) error {
+// over returns what puts the cursor on each batch, and does some work there.
+func (c *cursor[K, I, O]) over(work func() error) func(*task.Keyed[K, I]) error {
 	content := func() any { return c.batch.Values[c.index] }
 	return func(b *task.Keyed[K, I]) error {
 		if len(b.Values) == 0 {
 			return nil
 		}
 		c.batch, c.step.Content = b, content
-		return c.step.Bundle(work)
+		return work()
 	}
 }
 
 func perRecord[F, K, I, O any](in Input[K, I], method func(F) func(*Context[K, O], I) error) Handler[F, K, O] {
-	return handle(in, func(instance *instance[K, O], f F) func(*task.Keyed[K, I]) error {
+	return handle(in, false, func(instance *instance[K, O], f F) func(*task.Keyed[K, I]) error {
 		c, s, process := &cursor[K, I, O]{instance: instance}, instance.step, method(f)
-		return c.bundles(func() error {
+		return c.over(func() error {
 			for i := range c.batch.Values {
 				if i%state.WarmBatch == 0 {
 					if err := s.Flush(task.BatchRecords); err != nil {
@@ -103,9 +132,9 @@ func perRecord[F, K, I, O any](in Input[K, I], method func(F) func(*Context[K, O
 }
 
 func perBatch[K, I, O any, F BatchFunction[K, I, O]](in Input[K, I]) Handler[F, K, O] {
-	return handle(in, func(instance *instance[K, O], f F) func(*task.Keyed[K, I]) error {
+	return handle(in, true, func(instance *instance[K, O], f F) func(*task.Keyed[K, I]) error {
 		b := &Batch[K, I, O]{scope: instance.record.scope, cursor: cursor[K, I, O]{instance: instance}}
-		return b.cursor.bundles(func() error {
+		return b.cursor.over(func() error {
 			b.emitted = slices.Grow(b.emitted[:0], b.Len())[:b.Len()]
 			clear(b.emitted)
 			b.cursor.moveTo(0)

@@ -2,6 +2,7 @@ package weir
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
@@ -55,12 +56,16 @@ func Process[K, I, O any, F Function[K, I, O]](name string, in Input[K, I], fact
 
 // ProcessFunc is [Process] for a plain function, which all tasks share. [OnTimer] gives it timers.
 func ProcessFunc[K, I, O any](name string, in Input[K, I], f func(c *Context[K, O], record I) error, options ...Option) Stream[O] {
+	return addFunc(task.Calling(), name, in, f, options...)
+}
+
+func addFunc[K, I, O any](site task.Caller, name string, in Input[K, I], f func(*Context[K, O], I) error, options ...Option) Stream[O] {
 	var factory func() struct{}
 	if f != nil {
 		factory = func() struct{} { return struct{}{} }
 	}
 	input := perRecord(in, func(struct{}) func(*Context[K, O], I) error { return f })
-	return addFunction(task.Calling(), name, factory, []Handler[struct{}, K, O]{input}, options)
+	return addFunction(site, name, factory, []Handler[struct{}, K, O]{input}, options)
 }
 
 // ProcessBatch is [Process] for a [BatchFunction].
@@ -78,13 +83,13 @@ func ProcessAll[F, K, O any](name string, factory func() F, first, second Handle
 type Handler[F, K, O any] struct {
 	plan *plan.Plan
 	// feed adds the input to a step, and returns what connects an instance to it.
-	feed func(step *plan.Step, isOnly bool) func(*instance[K, O], F)
+	feed func(*plan.Step, wiring) func(*instance[K, O], F)
 }
 
 // On pairs an input with a method, written as (*rule).Card.
 func On[F, K, I, O any](in KeyedStream[K, I], method func(f F, c *Context[K, O], record I) error) Handler[F, K, O] {
 	if method == nil {
-		in.records().Plan().Problem(task.Calling(), "On is given a nil method")
+		in.base().Plan().Problem(task.Calling(), "On is given a nil method")
 	}
 	return perRecord(in, func(f F) func(*Context[K, O], I) error {
 		return func(c *Context[K, O], record I) error { return method(f, c, record) }
@@ -105,7 +110,7 @@ type optionFunc func(*stepOptions)
 func (f optionFunc) apply(o *stepOptions)       { f(o) }
 func (h Handler[F, K, O]) apply(o *stepOptions) { o.handlers = append(o.handlers, h) }
 
-// A Usable is what a step must declare: a [Value], [List], [MapState], [Params] or [Resource].
+// A Usable is what a step must declare: a [Value], [List], [MapState], [Table], [Params] or [Resource].
 type Usable interface{ declare(*plan.Step) }
 
 // Uses declares the state, parameters and resources that a step's function uses.
@@ -135,16 +140,23 @@ func addFunction[F, K, O any](site task.Caller, name string, factory func() F, h
 			step.Problem("is given a %T, where its other inputs are %T", extra, handler)
 		}
 	}
-	var connectors []func(*instance[K, O], F)
-	for _, handler := range handlers {
-		connectors = append(connectors, handler.feed(step, len(handlers) == 1))
-	}
-	for _, used := range given.used {
+	w := wiring{isAlone: len(handlers) == 1}
+	given.used = slices.DeleteFunc(given.used, func(used Usable) bool {
 		if used == nil || reflect.ValueOf(used).IsNil() {
 			step.Problem("uses a nil handle")
-		} else if step.Declare(used) {
-			used.declare(step)
+			return true
 		}
+		if table, ok := used.(interface{ rewire(*wiring) }); ok {
+			table.rewire(&w)
+		}
+		return !step.Declare(used)
+	})
+	var connectors []func(*instance[K, O], F)
+	for _, handler := range handlers {
+		connectors = append(connectors, handler.feed(step, w))
+	}
+	for _, used := range given.used {
+		used.declare(step)
 	}
 	onTimer, hasTimers := checkHooks[F, K, O](step, given.onTimer)
 

@@ -21,7 +21,11 @@ type KeyedStream[K, T any] plan.Keyed[K, T]
 type NoKey = plan.NoKey
 
 // Records is a [Stream] or a [KeyedStream], where keys do not matter.
-type Records[T any] interface{ records() plan.Stream[T] }
+type Records[T any] interface {
+	records() plan.Stream[T]
+	// base is records for one who can deal with a stream that is to be sorted.
+	base() plan.Stream[T]
+}
 
 // An Input is a [KeyedStream], or a [Stream] with K as [NoKey].
 type Input[K, T any] interface {
@@ -30,7 +34,10 @@ type Input[K, T any] interface {
 }
 
 func (s Stream[T]) records() plan.Stream[T]         { return plan.Stream[T](s) }
-func (s KeyedStream[K, T]) records() plan.Stream[T] { return plan.Keyed[K, T](s).Stream() }
+func (s KeyedStream[K, T]) records() plan.Stream[T] { return plan.Keyed[K, T](s).Unordered() }
+
+func (s Stream[T]) base() plan.Stream[T]         { return plan.Stream[T](s) }
+func (s KeyedStream[K, T]) base() plan.Stream[T] { return plan.Keyed[K, T](s).Stream() }
 
 //nolint:unused // It is called through Input.
 func (Stream[T]) keyed() (plan.Keyed[NoKey, T], bool)       { return plan.Keyed[NoKey, T]{}, false }
@@ -59,7 +66,8 @@ func (s Stream[T]) Filter(keep func(T) bool) Stream[T] {
 
 // Filter returns the stream of the records for which keep is true.
 func (s KeyedStream[K, T]) Filter(keep func(T) bool) KeyedStream[K, T] {
-	return KeyedStream[K, T](plan.Keyed[K, T](s).Over(filter(task.Calling(), s.records(), keep)))
+	keyed := plan.Keyed[K, T](s)
+	return KeyedStream[K, T](keyed.Over(filter(task.Calling(), keyed.Stream(), keep)))
 }
 
 func filter[T any](site task.Caller, s plan.Stream[T], keep func(T) bool) plan.Stream[T] {
@@ -91,6 +99,33 @@ func Merge[T any](first Records[T], others ...Records[T]) Stream[T] {
 // those. A record whose key encodes to more than 64 KiB is a dead letter.
 func KeyBy[K comparable, T any](in Records[T], key func(T) K) KeyedStream[K, T] {
 	return KeyedStream[K, T](plan.KeyBy(task.Calling(), in.records(), key))
+}
+
+// A Partition is the key of all the records that descend from one source partition.
+// It has the fields Source and Name, which for a file is its path.
+type Partition = task.PartitionKey
+
+// KeyByPartition gives each record its source partition as its key. Before any other keyed step,
+// that takes no shuffle.
+func KeyByPartition[T any](in Records[T]) KeyedStream[Partition, T] {
+	return KeyedStream[Partition, T](plan.ByPartition(task.Calling(), in.records()))
+}
+
+// InEventOrder returns the stream for a function that must see each key's records in the order of
+// their event times, however they arrive. A function that reads neither the clock nor the watermark
+// then has only one possible result.
+//
+// A record waits in state until the step's watermark is past its time, and is late if its time is
+// before its mark. At one time, timers come first, and then records by input, source, partition,
+// offset and emit order.
+func (s KeyedStream[K, T]) InEventOrder() KeyedStream[K, T] {
+	return KeyedStream[K, T](plan.Keyed[K, T](s).InEventOrder())
+}
+
+// Late returns the records of an input that came too late for a step, which are otherwise dead
+// letters. It takes the step's output and that input, just as they were given to it.
+func Late[O, T any](output Records[O], input Records[T]) Stream[T] {
+	return Stream[T](plan.Late(task.Calling(), plan.StepBehind(output.base()), input.base()))
 }
 
 // WithCodec sets how the records are encoded where they cross a shuffle or wait in state.

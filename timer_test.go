@@ -33,7 +33,9 @@ func toLines(build func(*weir.Pipeline) weir.Stream[string]) func(*weir.Pipeline
 
 var (
 	inTenSeconds = timing(func(_ *eventContext, e event) weir.Timer { return weir.Timer{At: second(e.Second + 10)} })
-	inAMinute    = timing(func(c *eventContext, _ event) weir.Timer { return weir.Timer{At: c.Now().Add(time.Minute), Clock: true} })
+	inAMinute    = timing(func(c *eventContext, _ event) weir.Timer {
+		return weir.Timer{At: c.Now().Add(time.Minute), Clock: true}
+	})
 )
 
 func wantNothingStored(t *testing.T, r *weirtest.Runner) {

@@ -14,7 +14,6 @@ func (h *Harness[K, I, O]) openTask() (err error) {
 		stage.Nodes = append(stage.Nodes, input.Node)
 	}
 	stage.Nodes = append(stage.Nodes, h.step.Node)
-	h.env.Life++
 	if h.task, err = task.Open(&h.env, stage, 0, h.store.View(), h.checkpoint); err != nil {
 		return err
 	}

@@ -1,11 +1,6 @@
 package window
 
 import (
-	"errors"
-	"fmt"
-	"time"
-
-	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/deep"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/keys"
@@ -14,29 +9,37 @@ import (
 	"github.com/weirstream/weir/internal/task"
 )
 
-// A combiner aggregates records before the shuffle, and sends one part for each key and window.
-// It lets the watermark pass until that would close a window of which it holds a part.
+// A combiner aggregates records before the shuffle, into one part for each key and slice of time.
+// It lets the watermark pass until that would make a part late.
+//
+// A part's envelope has the time of its first record as its mark, and of its last as its time.
 type combiner[K, T, A any] struct {
-	task    *task.Task
-	at      *task.Place
+	*task.Base
 	windows Windows
+	cutter  cutter
 	keyer   *task.Keyer[K, T]
 	add     func(*A, *T, *task.Meta)
 	sender  *task.Sender[plan.NoKey, A]
-	input   *task.Progress
+	// gate is nil on the clock, where the receiver decides the time.
+	gate *task.Gate[T]
 
-	// parts is keyed by a window's end and a routed key.
-	parts    state.Slots[A]
-	firstEnd int64
+	// parts is keyed by a slice's start and a routed key. Only sessions need spans, by slot.
+	parts state.Slots[A]
+	spans []span
+	// closes is the watermark at which the earliest part would be late.
+	closes int64
 	// room is how many more records it takes before it sends what it has.
 	room int
 
-	// The records of one warm batch that are on time: their indexes, and their keys in parts.
+	// The records of one warm batch that are in time: their indexes, and their keys in parts.
 	indexes []int
 	hashes  []uint32
 	keys    []byte
 	ends    []int
 }
+
+// A span is the times of the first and the last of some records.
+type span struct{ first, last int64 }
 
 const (
 	mostParts = 1 << 18
@@ -44,14 +47,31 @@ const (
 	mostRecordsInGrowingParts = 1 << 16
 )
 
+func openCombiner[K, T, A, R any](
+	d *definition[K, T, A, R], t *task.Task, from *task.Port, shuffle *task.Shuffle[plan.NoKey, A], late func() *task.Port,
+) task.Operator {
+	c := &combiner[K, T, A]{
+		Base: task.OpenBase(t), windows: d.Windows, cutter: d.cutter(), keyer: d.keyer, add: d.add, sender: shuffle.OpenSender(t),
+	}
+	if late != nil {
+		c.gate = task.OpenGate[T](c.Base, late())
+	}
+	c.reset()
+	task.WireOf[task.Batch[T]](t, from).Connect(c.Place, c.receive)
+	return c.advance
+}
+
 func (c *combiner[K, T, A]) reset() {
 	c.parts.Reset()
-	if c.firstEnd, c.room = instant.End, 1<<62; deep.CanChange[A]() {
+	if c.spans, c.closes, c.room = c.spans[:0], instant.End, 1<<30; deep.CanChange[A]() {
 		c.room = mostRecordsInGrowingParts
 	}
 }
 
 func (c *combiner[K, T, A]) receive(b *task.Batch[T]) error {
+	if c.gate != nil {
+		c.gate.Start()
+	}
 	for from := 0; from < len(b.Values); from += state.WarmBatch {
 		if err := c.assign(b, from, min(from+state.WarmBatch, len(b.Values))); err != nil {
 			return err
@@ -64,58 +84,64 @@ func (c *combiner[K, T, A]) receive(b *task.Batch[T]) error {
 			if slot == state.NoSlot {
 				slot = c.parts.Insert(c.hashes[n], key)
 			}
-			c.at.Meta, start = &b.Metas[i], c.ends[n]
-			c.add(c.parts.Value(slot), &b.Values[i], c.at.Meta)
+			if c.Meta, start = &b.Metas[i], c.ends[n]; c.windows.isSession {
+				c.widen(slot, c.Meta.Time)
+			}
+			c.add(c.parts.Value(slot), &b.Values[i], c.Meta)
 		}
 	}
 	if c.room -= len(b.Values); c.room <= 0 || c.parts.Len() >= mostParts {
-		return c.flush()
+		if err := c.send(); err != nil {
+			return err
+		}
 	}
-	return nil
+	return c.Flush(1)
 }
 
-// assign finds the window and the key of some records, and turns the late ones away.
+func (c *combiner[K, T, A]) widen(slot state.Slot, at int64) {
+	if int(slot) == len(c.spans) {
+		c.spans = append(c.spans, span{at, at})
+	}
+	s := &c.spans[slot]
+	s.first, s.last = min(s.first, at), max(s.last, at)
+}
+
+// assign finds the slice and the key of some records, and turns the late ones away.
 func (c *combiner[K, T, A]) assign(b *task.Batch[T], from, to int) (err error) {
 	c.indexes, c.hashes, c.keys, c.ends = c.indexes[:0], c.hashes[:0], c.keys[:0], c.ends[:0]
-	start, end := instant.End, instant.End
+	slice, closes := instant.Max+1, instant.None
 	for i := from; i < to && err == nil; i++ {
 		value, meta := &b.Values[i], &b.Metas[i]
-		if meta.Time == instant.None {
-			err = c.task.Reject(c.at.Node, meta, deadletter.BadTime, errNoTime, value)
-			continue
+		if c.gate != nil {
+			// Most records are in the slice of the one before.
+			if at := max(meta.Time, instant.Min); at < slice || at >= slice+c.cutter.slice || c.windows.isSession {
+				slice, closes = c.cutter.sliceOf(at), c.windows.closes(c.cutter, at)
+			}
+			var inTime bool
+			if inTime, err = c.gate.Admit(value, meta, closes); !inTime {
+				continue
+			}
 		}
-		if meta.Time < start || meta.Time >= end { // most records are in the window of the one before
-			end = c.windows.endOf(meta.Time)
-			start, c.firstEnd = end-int64(c.windows.size), min(c.firstEnd, end)
-		}
-		if mark := max(meta.Mark, c.input.Watermark); end <= mark {
-			err = c.task.Reject(c.at.Node, meta, deadletter.Late, lateError(end, mark), value)
-			continue
-		}
-		timed := state.AppendTime(c.keys, end)
+		c.closes = min(c.closes, closes)
+		timed := state.AppendTime(c.keys, slice)
 		var key []byte
-		if _, key, err = c.keyer.Key(c.task, timed, value, meta); len(key) > len(timed) {
+		if _, key, err = c.keyer.Key(c.Task, timed, value, meta); len(key) > len(timed) {
 			c.keys, c.indexes, c.ends = key, append(c.indexes, i), append(c.ends, len(key))
-			c.hashes = append(c.hashes, state.QueueHash(end, uint32(keys.RouteOf(key[len(timed):]))))
+			c.hashes = append(c.hashes, state.QueueHash(slice, uint32(keys.RouteOf(key[len(timed):]))))
 		}
 	}
 	return err
 }
 
-var errNoTime = errors.New("the record has no event time: emit it with EmitFor, to give it that of a parent")
-
-func lateError(end, mark int64) error {
-	return fmt.Errorf("its window ended at %s, and the watermark had reached %s",
-		instant.Time(end).Format(time.RFC3339Nano), instant.Time(mark).Format(time.RFC3339Nano))
-}
-
-func (c *combiner[K, T, A]) flush() error {
+func (c *combiner[K, T, A]) send() error {
+	var meta task.Meta
+	c.Meta = nil // no one record is to blame for a part
 	for slot := range state.Slot(c.parts.Len()) {
 		key := c.parts.Key(slot)
-		routed := key[state.TimeBytes:]
-		meta := resultMeta(c.at.Node.Salt, routed, state.TimeOf(key))
-		c.at.Meta = &meta
-		if err := c.sender.Send(plan.NoKey{}, routed, c.parts.Value(slot), &meta); err != nil {
+		if meta.Mark, meta.Time = state.TimeOf(key), state.TimeOf(key); c.windows.isSession {
+			meta.Mark, meta.Time = c.spans[slot].first, c.spans[slot].last
+		}
+		if err := c.sender.Send(plan.NoKey{}, key[state.TimeBytes:], c.parts.Value(slot), &meta); err != nil {
 			return err
 		}
 	}
@@ -123,22 +149,14 @@ func (c *combiner[K, T, A]) flush() error {
 	return nil
 }
 
-// resultMeta is the envelope of a window's result, and of each part on its way there.
-func resultMeta(salt uint64, routed []byte, end int64) task.Meta {
-	meta := task.Unparented(salt, routed, end)
-	meta.Time, meta.Mark = end-1, end-1
-	return meta
-}
-
 func (c *combiner[K, T, A]) advance(inputs []task.Progress) (task.Progress, error) {
-	// An idle input stops holding time back, so others could close the windows of what it holds.
-	if input := inputs[0]; c.parts.Len() > 0 && (c.task.Turn.Flush || input.Idle || input.Watermark >= c.firstEnd) {
-		if err := c.flush(); err != nil {
-			return input, err
+	if c.parts.Len() > 0 && (c.Task.Turn.Flush || inputs[0].Watermark >= c.closes) {
+		if err := c.send(); err != nil {
+			return inputs[0], err
 		}
 	}
 	if c.parts.Len() > 0 {
-		c.task.Hold()
+		c.Task.Hold()
 	}
 	return c.sender.Advance(inputs)
 }

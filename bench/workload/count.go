@@ -79,7 +79,9 @@ func exchange(produce func(core int, send func(key string)), consume func(batche
 	var producers, consumers sync.WaitGroup
 	for i := range queues {
 		queues[i] = make(chan []string, queueBatches)
-		consumers.Go(func() { consume(queues[i], func(batch []string) { spare.Put((*[batchKeys]string)(batch[:batchKeys])) }) })
+		consumers.Go(func() {
+			consume(queues[i], func(batch []string) { spare.Put((*[batchKeys]string)(batch[:batchKeys])) })
+		})
 	}
 	for core := range queues {
 		producers.Go(func() {

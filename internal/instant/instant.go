@@ -64,3 +64,12 @@ func Add(at int64, d time.Duration) int64 {
 	}
 	return sum
 }
+
+// Floor rounds a time down to a multiple of a length.
+func Floor(at, length int64) int64 {
+	into := at % length
+	if into < 0 {
+		into += length
+	}
+	return at - into
+}

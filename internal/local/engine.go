@@ -71,7 +71,7 @@ type Engine struct {
 	ctx context.Context
 	env task.Env
 	// now is the clock, as of the start of the present turn.
-	now int64
+	now, taskNow int64
 	// isSettling says that a test moves the clock.
 	isSettling bool
 
@@ -117,11 +117,12 @@ func Open(ctx context.Context, config Config) (_ *Engine, err error) {
 			_ = e.Close() // the error that matters is the first
 		}
 	}()
-	e.readClock()
 	e.rounds.pace.records, e.retry = max(config.FirstBatch, 1), newRetry()
 	if err := e.load(); err != nil {
 		return nil, err
 	}
+	e.taskNow = e.manifest.Clock
+	e.readClock()
 	for _, in := range e.inputs {
 		if err := in.start(ctx); err != nil {
 			return nil, fmt.Errorf("source %q: %w", in.Name, err)
@@ -203,7 +204,13 @@ func Standstill(p *plan.Bound, connectors map[string]connect.Source, until Until
 	return reasons, errors.Join(errs...)
 }
 
-func (e *Engine) readClock() { e.now = instant.Clamp(e.Now()) }
+// readClock keeps the tasks' clock from going back, which would reopen closed windows, unless it was
+// so wrong that waiting for it would be worse.
+func (e *Engine) readClock() {
+	if e.now = instant.Clamp(e.Now()); e.now > e.taskNow || e.now < instant.Add(e.taskNow, -time.Hour) {
+		e.taskNow = e.now
+	}
+}
 
 // openTasks makes tasks that go on from the last committed epoch.
 func (e *Engine) openTasks() error {
@@ -215,7 +222,6 @@ func (e *Engine) openTasks() error {
 	for i, stage := range e.Pipeline.Stages {
 		stage.Tasks, e.first[stage] = tasks, i*tasks
 	}
-	e.env.Life = e.manifest.Epoch
 	e.life, e.endLife = context.WithCancel(e.ctx)
 	for _, stage := range e.Pipeline.Stages {
 		for i := range tasks {

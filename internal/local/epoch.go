@@ -134,6 +134,7 @@ func (e *Engine) cut() error {
 func (e *Engine) sealManifest(changes *store.Changes, checkpoints []task.Checkpoint, counts Counts) error {
 	m := &e.manifest
 	m.Epoch, m.Ending, m.Complete = m.Epoch+1, e.sourcesEnded(), e.isComplete()
+	m.Clock = e.taskNow
 	m.Counts.add(counts)
 	for _, in := range e.inputs {
 		if err := in.seal(changes); err != nil {

@@ -3,8 +3,10 @@ package local
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -17,6 +19,8 @@ type manifest struct {
 	ID          string
 	Incarnation uint64
 	Epoch       uint64
+	// Clock is the latest time that the tasks were told.
+	Clock int64
 	// Ending says that every source has ended, and Complete that every step has too.
 	Ending, Complete bool
 	Sources          []sourceRecord
@@ -44,7 +48,7 @@ func loadManifest(view store.View, id string, incarnation uint64) (m manifest, e
 	switch {
 	case err != nil:
 	case !found:
-		return manifest{ID: id, Incarnation: incarnation}, nil
+		return manifest{ID: id, Incarnation: incarnation, Clock: instant.None}, nil
 	case len(data) == 0:
 		err = errors.New("its manifest is empty")
 	case data[0] != format:
@@ -88,15 +92,15 @@ func (m *manifest) checkpoint(stage string, index, tasks int) task.Checkpoint {
 		if tasks == m.Tasks {
 			return s.Checkpoints[index]
 		}
-		least := make(task.Checkpoint, len(s.Checkpoints[0]))
-		for i := range least {
-			var all []task.Progress
-			for _, c := range s.Checkpoints {
-				all = append(all, task.Progress{Watermark: c[i].Progress.Watermark, Loaded: c[i].Progress.Loaded})
+		least := task.Checkpoint{Nodes: slices.Clone(s.Checkpoints[0].Nodes)}
+		for _, c := range s.Checkpoints {
+			least.Sequence = max(least.Sequence, c.Sequence)
+			for i, node := range c.Nodes {
+				p := &least.Nodes[i].Progress
+				*p = task.Progress{Watermark: min(p.Watermark, node.Progress.Watermark), Loaded: p.Loaded && node.Progress.Loaded}
 			}
-			least[i] = task.NodeProgress{ID: s.Checkpoints[0][i].ID, Progress: task.Least(all)}
 		}
 		return least
 	}
-	return nil
+	return task.Checkpoint{}
 }

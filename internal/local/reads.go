@@ -30,9 +30,10 @@ const chunksPerTask = 4
 func (e *Engine) planReads(room int) {
 	r := &e.rounds
 	tasks, behind := e.Pipeline.Stages[0].Tasks, instant.End
+	isLoading := slices.ContainsFunc(e.inputs, (*input).isLoadingTable)
 	for _, in := range e.inputs {
 		for _, p := range in.partitions {
-			if in.hasWatermark && p.canRead() && p.quietSince == instant.None {
+			if in.hasWatermark && (!isLoading || in.isLoadingTable()) && p.canRead() && p.quietSince == instant.None {
 				behind = min(behind, p.Core.Watermark)
 			}
 		}
@@ -42,7 +43,7 @@ func (e *Engine) planReads(room int) {
 		first := len(chosen)
 		for _, p := range in.partitions {
 			switch {
-			case !p.canRead():
+			case !p.canRead() || isLoading && !in.isLoadingTable():
 			case p.quietSince != instant.None: // all at once, or one's records could make another's late
 				polled = append(polled, p)
 			case !in.hasWatermark || p.Core.Watermark == behind:
@@ -77,6 +78,12 @@ func (e *Engine) planReads(room int) {
 		p.readAt = r.count
 		r.reads = append(r.reads, read{partition: p, chunks: chunks, records: records})
 	}
+}
+
+// isLoadingTable reports whether the source should be read before any that feeds no table, whose
+// records might only wait in state.
+func (in *input) isLoadingTable() bool {
+	return in.FeedsTable && !in.record.Loaded && slices.ContainsFunc(in.partitions, (*partition).canRead)
 }
 
 // readersFor says how many of a source's partitions to read at once. Plain files are read one after

@@ -38,7 +38,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	}
 	// Later stages go first, as their jobs are the longest.
 	for _, w := range slices.Backward(e.workers) {
-		w.turn = task.Turn{Now: e.now, Flush: drain}
+		w.turn = task.Turn{Now: e.taskNow, Flush: drain}
 		if !drain {
 			w.turn.Timers = min(e.epochLimit()-w.timers, chunksPerTask*r.pace.records)
 		}
@@ -146,7 +146,9 @@ func (e *Engine) deliver(decoded []*chunk) error {
 		e.epoch.counts.Read.add(in.Name, int64(c.len()))
 		tasks := e.tasksOf(in.Edge.To)
 		to := i * len(tasks) / len(decoded)
-		if in.Pinned {
+		if in.PinnedByKey {
+			to = c.partition.origin().Route().Task(len(tasks))
+		} else if in.Pinned {
 			to = task.PartitionRoute(c.Partition).Task(len(tasks))
 		}
 		tasks[to].Deliver(task.Message{Edge: in.Edge, Data: &c.Chunk})

@@ -58,6 +58,7 @@ type runner struct {
 	stop             <-chan struct{}
 	timer            *time.Timer
 	pollAt, listedAt int64
+	loggedStall      int64
 	// pollEvery grows while the sources are quiet.
 	pollEvery time.Duration
 }
@@ -92,6 +93,7 @@ func (r *runner) turn() (isOver bool, err error) {
 		r.pollEvery = 0
 	}
 	r.reportProgress()
+	r.logStall()
 	if !worked && r.Until == CaughtUp && len(r.calls.pending) == 0 && !r.isAnyFull() {
 		err := r.finish()
 		return err == nil, err
@@ -131,6 +133,15 @@ func (r *runner) pollIfDue() error {
 	}
 	// A run that takes what is there must not go back for more, or a busy source would keep it going.
 	return r.poll(list, r.Until != CaughtUp)
+}
+
+// logStall says once that a partition has been holding time back for a while.
+func (r *runner) logStall() {
+	const patience = int64(30 * time.Second)
+	if p := r.stalledBy(); p != nil && r.now-p.quietSince >= patience && r.loggedStall != p.quietSince {
+		r.loggedStall = p.quietSince
+		r.Logger.Warn(p.stall())
+	}
 }
 
 func (r *runner) sleep(until int64) {
@@ -200,6 +211,7 @@ func (e *Engine) settle() error {
 			return err
 		}
 	}
+	e.reportProgress()
 	return e.awaitCommit()
 }
 

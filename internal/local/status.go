@@ -1,8 +1,12 @@
 package local
 
 import (
+	"fmt"
 	"maps"
+	"slices"
+	"time"
 
+	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -14,6 +18,8 @@ type Status struct {
 	Epochs, Retries int64
 	// Trouble is the latest failure, until work commits again.
 	Trouble error
+	// Stall says which quiet partition keeps timers or windows waiting, if one does.
+	Stall string
 	// Progress is how far the sources have been read, out of Size, in their connectors' unit.
 	// Size is 0 if that of any partition is unknown.
 	Progress, Size int64
@@ -96,9 +102,48 @@ func (e *Engine) reportProgress() {
 			isKnown = isKnown && (p.size > 0 || p.Progress == 0)
 		}
 	}
+	stall := ""
+	if p := e.stalledBy(); p != nil {
+		stall = p.stall()
+	}
 	e.updateStatus(func(s *Status) {
+		s.Stall = stall
 		if s.Progress, s.Size = progress, size; !isKnown {
 			s.Size = 0
 		}
 	})
+}
+
+// stalledBy returns the partition that is furthest behind, if it is quiet and some task waits for time.
+func (e *Engine) stalledBy() (behind *partition) {
+	if e.Until == End || !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.AwaitsTime() }) {
+		return nil
+	}
+	// An idle partition is to blame only if all are.
+	for _, in := range e.inputs {
+		for _, p := range in.partitions {
+			if !in.hasWatermark || !in.HasTime || p.Ended || p.isGone {
+				continue
+			}
+			if behind == nil || behind.isIdle && !p.isIdle || behind.isIdle == p.isIdle && p.Core.Watermark < behind.Core.Watermark {
+				behind = p
+			}
+		}
+	}
+	if behind == nil || behind.quietSince == instant.None || behind.isIdle && behind.input.settings.AdvanceWhenIdle {
+		return nil
+	}
+	return behind
+}
+
+func (p *partition) stall() string {
+	at, remedy := "at its start", "idle_after"
+	if p.Core.Watermark != instant.None {
+		at = "at " + instant.Time(p.Core.Watermark).Format(time.RFC3339Nano)
+	}
+	if p.isIdle {
+		remedy = "advance_when_idle"
+	}
+	return fmt.Sprintf("event time stands %s, because partition %s of source %q has been quiet since %s; sources.%[3]s.%[5]s lets it move",
+		at, p.Name, p.input.Name, instant.Time(p.quietSince).Format(time.RFC3339), remedy)
 }

@@ -3,6 +3,7 @@ package pebblestore
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,7 +69,7 @@ func (s *Store) ingest(changes []*store.Changes) error {
 	tables := stagedTables{store: s}
 	from, to := store.Outbox.Bounds()
 	err := merge(changes, tables.add)
-	if err = errors.Join(err, tables.finish()); err == nil && tables.hasOutbox {
+	if err = cmp.Or(err, tables.finish()); err == nil && tables.hasOutbox {
 		_, err = s.db.IngestAndExcise(context.Background(), tables.paths, nil, nil, pebble.KeyRange{Start: from, End: to})
 	} else if err == nil {
 		err = s.db.Ingest(context.Background(), tables.paths)

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -54,6 +55,9 @@ func (p *Plan) Bind(given *spec.Spec, provided []Provision) (*Bound, error) {
 		for _, params := range step.Params {
 			values = append(values, params.Defaults())
 		}
+		if step.Bound != nil {
+			errs = append(errs, step.Bound())
+		}
 		name := step.Node.Name
 		b.Params[name] = values
 		errs = append(errs, validated(settings.DecodeParams(name, values...), "steps", name, values...))
@@ -96,11 +100,12 @@ func (b *Bound) SetParams(handle any, value func() any) error {
 
 func (s *Source) bind(settings spec.Source) error {
 	s.MaxAhead, s.AllowUndecodable = settings.MaxAhead, settings.AllowUndecodable
-	if settings.MaxDelay == nil {
-		return nil
-	}
-	if s.MaxDelay = settings.MaxDelay; !s.HasTime {
+	s.MaxDelay, s.MayIdle = cmp.Or(settings.MaxDelay, s.MaxDelay), settings.IdleAfter > 0
+	switch {
+	case s.MaxDelay != nil && !s.HasTime:
 		return fmt.Errorf("sources.%s.max_delay is set, but the pipeline reads no event time from that source", s.Name)
+	case settings.AdvanceWhenIdle && (!s.MayIdle || s.MaxDelay == nil):
+		return fmt.Errorf("sources.%s.advance_when_idle needs that source's idle_after and max_delay to be set too", s.Name)
 	}
 	return nil
 }

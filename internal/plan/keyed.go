@@ -19,7 +19,8 @@ type Keyed[K, T any] struct {
 	site   task.Caller
 	codec  codec.Codec[T]
 	// placed says that each record is already in the task that owns its key.
-	placed bool
+	placed       bool
+	inEventOrder bool
 }
 
 // KeyBy gives a stream keys.
@@ -39,6 +40,44 @@ func AsOne[T any](site task.Caller, s Stream[T]) Keyed[NoKey, T] {
 	return KeyBy(site, s, func(T) NoKey { return NoKey{} })
 }
 
+// ByPartition gives each record its source partition as its key.
+func ByPartition[T any](site task.Caller, s Stream[T]) Keyed[task.PartitionKey, T] {
+	k := KeyBy(site, s, func(T) task.PartitionKey { return task.PartitionKey{} })
+	k.keyer.OfOrigin = task.Origin.Key
+	if from := s.Plan().ports[s.port].node; len(from.heads) == 1 {
+		for _, source := range s.plan.Sources {
+			if from.heads[0] == "source/"+source.Name {
+				source.Pinned, source.PinnedByKey, k.placed = true, true, true
+			}
+		}
+	}
+	return k
+}
+
+// InEventOrder asks the step that takes the stream to sort it.
+func (k Keyed[K, T]) InEventOrder() Keyed[K, T] {
+	k.inEventOrder = true
+	return k
+}
+
+// IsInEventOrder reports whether the stream is to be sorted.
+func (k Keyed[K, T]) IsInEventOrder() bool { return k.inEventOrder }
+
+// IsPlaced reports whether a step with no other input can take the stream without a shuffle.
+func (k Keyed[K, T]) IsPlaced() bool { return k.placed }
+
+// OwnCodec returns the codec that the stream was given, or nil.
+func (k Keyed[K, T]) OwnCodec() codec.Codec[T] { return k.codec }
+
+// Unordered returns the stream without its keys, for what cannot sort it.
+func (k Keyed[K, T]) Unordered() Stream[T] {
+	if k.inEventOrder {
+		k.stream.Plan().Problem(k.site, "a stream that is put InEventOrder must go to a function, which gets it so: "+
+			"to sort it for anything else, pass it through weir.ProcessFunc")
+	}
+	return k.stream
+}
+
 // Placed says that a keyed step's output has the keys that the step had.
 func Placed[K, T any](s Stream[T], key func(T) K) Keyed[K, T] {
 	k := KeyBy(s.port.Node.Site, s, key)
@@ -55,6 +94,12 @@ func (k Keyed[K, T]) Over(s Stream[T]) Keyed[K, T] {
 	return k
 }
 
+// After returns the keyed form of the output of a step that took the stream and kept its keys.
+func (k Keyed[K, T]) After(out Stream[T]) Keyed[K, T] {
+	k.stream, k.placed, k.inEventOrder = out, true, false
+	return k
+}
+
 // Keyer returns what finds the keys.
 func (k Keyed[K, T]) Keyer() *task.Keyer[K, T] { return k.keyer }
 
@@ -64,14 +109,12 @@ func (k Keyed[K, T]) WithCodec(c codec.Codec[T]) Keyed[K, T] {
 	return k
 }
 
-// Codec returns how a step's records are encoded, and notes it if they cannot be.
-func (k Keyed[K, T]) Codec(step *Step) codec.Codec[T] {
-	c := k.codec
-	if c == nil {
-		c = codec.CBOR[T]()
+// Codec returns how the records are encoded.
+func (k Keyed[K, T]) Codec() codec.Codec[T] {
+	if k.codec == nil {
+		return codec.CBOR[T]()
 	}
-	step.Plan.CheckCodec(k.site, "the input of step", step.Node.Name, c)
-	return c
+	return k.codec
 }
 
 // Feed adds the stream to a step's inputs, and returns the port at which its keyed batches arrive.
@@ -80,13 +123,11 @@ func (k Keyed[K, T]) Feed(step *Step, isOnly bool) *task.Port {
 	step.Node.Keys = k.keyer.Codec.Layout
 	k.stream = k.stream.distinctFrom(k.site, step.fedBy)
 	step.fedBy = append(step.fedBy, k.stream.port)
+	if !k.placed || !isOnly {
+		return k.shuffle(step, false)
+	}
 	in := k.stream.port
 	keying := &task.Node{Kind: "KeyBy", Site: k.site, Keys: step.Node.Keys, Inputs: []*task.Port{in}}
-	if !k.placed || !isOnly {
-		shuffle := &task.Shuffle[K, T]{Codec: k.Codec(step)}
-		keying.Open = func(t *task.Task) (task.Operator, error) { return k.keyer.OpenShuffle(t, in, shuffle), nil }
-		return Receive(step, keying, shuffle)
-	}
 	out := step.Plan.passage(step.Plan.add(keying))
 	keying.Open = func(t *task.Task) (task.Operator, error) {
 		k.keyer.OpenInPlace(t, in, out)
@@ -96,17 +137,45 @@ func (k Keyed[K, T]) Feed(step *Step, isOnly bool) *task.Port {
 	return out
 }
 
-// Receive adds a node that sends on a shuffle, and makes the shuffle an input of the step.
+// FeedTable is Feed for the writes of a table, and follows the step's other inputs.
+func (k Keyed[K, T]) FeedTable(step *Step, broadcast, isTimed bool) *task.Port {
+	out := k.shuffle(step, broadcast)
+	out.IsTable, out.Untimed = true, !isTimed
+	receiving := step.Plan.ports[out].node
+	for _, source := range receiving.sources {
+		source.FeedsTable = true
+	}
+	if !isTimed {
+		receiving.sources, receiving.clocked = nil, ""
+	}
+	return out
+}
+
+func (k Keyed[K, T]) shuffle(step *Step, broadcast bool) *task.Port {
+	in, shuffle := k.stream.port, &task.Shuffle[K, T]{Edge: new(task.Edge), Codec: k.Codec(), Broadcast: broadcast}
+	step.Plan.CheckCodec(k.site, "the input of step", step.Node.Name, shuffle.Codec)
+	return Receive(step, &task.Node{
+		Kind: "KeyBy", Site: k.site, Keys: k.keyer.Codec.Layout, Inputs: []*task.Port{in},
+		Open: func(t *task.Task) (task.Operator, error) { return k.keyer.OpenShuffle(t, in, shuffle), nil },
+	}, shuffle.Edge, shuffle.OpenReceiver)
+}
+
+// Receive adds a node that sends on an edge, and makes the edge an input of the step.
 // It returns the port at which the batches arrive.
-func Receive[K, T any](step *Step, sender *task.Node, shuffle *task.Shuffle[K, T]) *task.Port {
-	p := step.Plan
+func Receive(step *Step, sender *task.Node, edge *task.Edge, open func(*task.Task, *task.Port) task.Operator) *task.Port {
+	p, name := step.Plan, step.Node.Name
 	sending := p.add(sender)
-	sending.sends = &shuffle.Edge
-	name := step.Node.Name
+	sending.sends = edge
 	receiving := p.add(&task.Node{Kind: "step", Name: name, Site: step.Node.Site, ID: name + "/" + strconv.Itoa(len(step.Node.Inputs))})
-	receiving.head, receiving.receives, receiving.sources = name, &shuffle.Edge, sending.sources
+	receiving.head, receiving.receives, receiving.sources, receiving.clocked = name, edge, sending.sources, sending.clocked
+	if len(step.Node.Inputs) > 0 { // the first input may have been in place, in another step's stage
+		if first := p.ports[step.Node.Inputs[0]]; first != nil && len(first.node.heads) > 0 {
+			receiving.head = first.node.heads[0]
+		}
+	}
+	receiving.heads = []string{receiving.head}
 	out := p.output(receiving)
-	receiving.Open = func(t *task.Task) (task.Operator, error) { return shuffle.OpenReceiver(t, out), nil }
+	receiving.Open = func(t *task.Task) (task.Operator, error) { return open(t, out), nil }
 	step.Node.Inputs = append(step.Node.Inputs, out)
 	return out
 }

@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -47,6 +48,12 @@ type Source struct {
 	// Pinned says that a function sees the records before any shuffle, so that all those of a
 	// partition must go to one task. Otherwise they are spread over all.
 	Pinned bool
+	// PinnedByKey says that the task must be the one that owns the partition's key.
+	PinnedByKey bool
+	// MayIdle says that the spec lets its partitions stop holding time back.
+	MayIdle bool
+	// FeedsTable says that some step waits for the source to be loaded.
+	FeedsTable bool
 }
 
 // A Sink is a sink that the pipeline writes.
@@ -63,7 +70,11 @@ type node struct {
 	receives *task.Edge
 	sends    *task.Edge
 	stages   []*task.Stage
-	sources  []*Source
+	// heads names those stages before they are made.
+	heads []string
+	// clocked names a step upstream whose results have no event time.
+	clocked string
+	sources []*Source
 	// pins says that the node needs each source partition in one task.
 	pins bool
 }
@@ -154,7 +165,8 @@ func (p *Plan) add(n *task.Node) *node {
 		if from.consumers++; n.Name == "" {
 			n.Salt = xxh3.HashStringSeed(from.label+strconv.Itoa(from.consumers), n.Salt^input.Node.Salt)
 		}
-		added.sources = union(added.sources, from.node.sources)
+		added.sources, added.heads = union(added.sources, from.node.sources), union(added.heads, from.node.heads)
+		added.clocked = cmp.Or(added.clocked, from.node.clocked)
 	}
 	p.nodes = append(p.nodes, added)
 	return added

@@ -82,6 +82,12 @@ func DeclareState[V any](step *Step, name, kind string, format state.Format[V]) 
 	return table
 }
 
+// DeclareStamped is [DeclareState] for records with their envelopes. A nil codec is CBOR.
+func DeclareStamped[T any](step *Step, name, kind string, c codec.Codec[T]) state.Table[task.Stamped[T]] {
+	values := DeclareState(step, name, kind, state.Format[T]{Codec: c, Version: 1})
+	return task.StateOf(step.Node, name, state.Format[task.Stamped[T]]{Codec: task.StampedCodec[T]{Value: values.Format.Codec}, Version: 1})
+}
+
 // AddState notes that a step has a state, whose table it describes itself.
 func (s *Step) AddState(name string, info StateInfo) {
 	if slices.ContainsFunc(s.States, func(other StateInfo) bool { return strings.EqualFold(other.Name.State, name) }) {

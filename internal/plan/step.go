@@ -21,6 +21,9 @@ type Step struct {
 	// Binders give an open step what it declared.
 	Binders []func(*task.Step)
 
+	// Bound, unless nil, makes a check that needs the spec.
+	Bound func() error
+
 	States []StateInfo
 	Params []Params
 	// Sources lists those whose records reach the step.
@@ -28,6 +31,7 @@ type Step struct {
 
 	node    *node
 	fedBy   []*task.Port
+	gates   []gate
 	handles []any
 	outputs []sideOutput
 }
@@ -150,6 +154,19 @@ func (s *Step) check() {
 			s.Problem("works on event time, but source %q has none: read it with weir.EventTime", source.Name)
 		}
 	}
+	for _, input := range s.Node.Inputs {
+		if from := s.Plan.ports[input]; s.NeedsTime && from != nil && from.node.clocked != "" {
+			s.Problem("works on event time, but follows step %q, whose windows are on the clock", from.node.clocked)
+		}
+	}
+}
+
+// OnClock says that the step's outputs have no event time, whatever its inputs had.
+func (s *Step) OnClock() { s.node.clocked, s.node.sources = s.Node.Name, nil }
+
+// MayIdle reports, once the plan is bound, whether time can move on without one of the step's inputs.
+func (s *Step) MayIdle() bool {
+	return slices.ContainsFunc(s.Sources, func(source *Source) bool { return source.MayIdle })
 }
 
 func isDeadLetters(sink string) bool { return strings.EqualFold(sink, deadletter.Sink) }

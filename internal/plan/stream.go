@@ -65,6 +65,7 @@ func Read[T any](p *Plan, site task.Caller, handle any, h *SourceHandle[T], even
 	source := &Source{Source: task.NewSource(out, h.codec, eventTime), Name: h.name, Handle: handle}
 	source.MaxDelay = maxDelay
 	n.head, n.receives, n.sources = "source/"+h.name, source.Edge, []*Source{source}
+	n.heads = []string{n.head}
 	p.Sources = append(p.Sources, source)
 	return Stream[T]{p, out}
 }

@@ -25,7 +25,7 @@ func openExpiry[V any](t *table[V], owner expiring) *expiry[V] {
 	if t.Format.TTL == 0 {
 		return nil
 	}
-	e := &expiry[V]{t, openQueue(t.space, Table[struct{}]{t.Name, t.Keys, Nothing}, Expiries), owner}
+	e := &expiry[V]{t, openQueue(t.space, Table[struct{}]{Name: t.Name, Keys: t.Keys, Format: Nothing}, Expiries), owner}
 	t.space.expirers = append(t.space.expirers, e)
 	return e
 }

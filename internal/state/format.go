@@ -57,6 +57,8 @@ type Table[V any] struct {
 	Name   Name
 	Keys   *keys.Layout
 	Format Format[V]
+	// Replicated says that every task makes the same changes to all keys. Each stores only its own.
+	Replicated bool
 }
 
 // A lease is the life of a value with a TTL, in Unix nanoseconds.

@@ -1,48 +1,56 @@
 package state
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
-// A due is the place of a queue's value in time order. Its hash breaks ties, so that the order
-// depends on neither the slot nor the order of writes.
+// A due is the place of a queue's value in time order: the start of its key, and its slot.
 type due struct {
-	at          int64
-	route, hash uint32
-	slot        Slot
-}
-
-func (d due) before(other due) bool {
-	if d.at != other.at {
-		return d.at < other.at
-	}
-	return uint64(d.route)<<32|uint64(d.hash) < uint64(other.route)<<32|uint64(other.hash)
+	at    int64
+	route uint32
+	slot  Slot
 }
 
 // A dueHeap is a four-way heap. container/heap would box each element.
-type dueHeap []due
+type dueHeap struct {
+	items []due
+	keyOf keyOf
+}
 
 const heapFanOut = 4
 
-func (h *dueHeap) push(d due) {
-	*h = append(*h, d)
-	h.siftUp(len(*h)-1, d)
+func (h *dueHeap) before(a, b due) bool {
+	if a.at != b.at {
+		return a.at < b.at
+	}
+	return a.route < b.route || a.route == b.route && h.breaksTie(a, b)
 }
 
-func (h dueHeap) siftUp(i int, d due) {
+func (h *dueHeap) breaksTie(a, b due) bool {
+	return bytes.Compare(h.keyOf(a.slot), h.keyOf(b.slot)) < 0
+}
+
+func (h *dueHeap) push(d due) {
+	h.items = append(h.items, d)
+	h.siftUp(len(h.items)-1, d)
+}
+
+func (h *dueHeap) siftUp(i int, d due) {
 	for i > 0 {
 		parent := (i - 1) / heapFanOut
-		if !d.before(h[parent]) {
+		if !h.before(d, h.items[parent]) {
 			break
 		}
-		h[i], i = h[parent], parent
+		h.items[i], i = h.items[parent], parent
 	}
-	h[i] = d
+	h.items[i] = d
 }
 
 func (h *dueHeap) pop() due {
-	all := *h
-	top, last := all[0], all[len(all)-1]
-	all = all[:len(all)-1]
-	if *h = all; len(all) == 0 {
+	top, last := h.items[0], h.items[len(h.items)-1]
+	all := h.items[:len(h.items)-1]
+	if h.items = all; len(all) == 0 {
 		return top
 	}
 	// The last element belongs near the bottom, so sink the hole all the way and then look up.
@@ -50,32 +58,32 @@ func (h *dueHeap) pop() due {
 	for first := 1; first < len(all); first = hole*heapFanOut + 1 {
 		least := first
 		for child := first + 1; child < min(first+heapFanOut, len(all)); child++ {
-			if all[child].before(all[least]) {
+			if h.before(all[child], all[least]) {
 				least = child
 			}
 		}
 		all[hole], hole = all[least], least
 	}
-	all.siftUp(hole, last)
+	h.siftUp(hole, last)
 	return top
 }
 
-// keep drops the unwanted elements of a sorted heap.
+// keep drops the elements that are not wanted.
 func (h *dueHeap) keep(wanted func(due) bool) {
-	*h = slices.DeleteFunc(*h, func(d due) bool { return !wanted(d) })
+	all := h.items
+	h.items = all[:0]
+	for _, d := range all {
+		if wanted(d) {
+			h.push(d)
+		}
+	}
 }
 
-// sortKeeping drops unwanted and repeated elements and sorts the rest, which leaves them a heap.
-func (h *dueHeap) sortKeeping(wanted func(due) bool) {
-	h.keep(wanted)
-	slices.SortFunc(*h, func(a, b due) int {
-		switch {
-		case a.before(b):
+func (h *dueHeap) sort(items []due) {
+	slices.SortFunc(items, func(a, b due) int {
+		if h.before(a, b) {
 			return -1
-		case b.before(a):
-			return 1
 		}
-		return int(a.slot - b.slot)
+		return 1
 	})
-	*h = slices.Compact(*h)
 }

@@ -52,7 +52,7 @@ func OpenMaps[V any](space *Space, def Table[V]) *Maps[V] {
 	m := &Maps[V]{}
 	m.init(space, def, Entries)
 	m.keyOf = m.Key
-	m.heads = openValues(space, Table[head]{def.Name, def.Keys, Format[head]{Codec: headCodec{}, Trusted: true}}, Heads)
+	m.heads = openValues(space, Table[head]{Name: def.Name, Keys: def.Keys, Format: Format[head]{Codec: headCodec{}, Trusted: true}}, Heads)
 	m.expiry = openExpiry(&m.table, m)
 	space.caches = append(space.caches, m)
 	return m
@@ -113,9 +113,16 @@ func (m *Maps[V]) Mut(routed, sub []byte) *V {
 // Append adds a zero element to the end of a list, and returns it for changing.
 func (m *Maps[V]) Append(routed []byte) *V {
 	h := m.heads.Mut(routed)
-	m.key = binary.BigEndian.AppendUint64(m.join(routed, nil), h.appended)
+	var index [8]byte
+	binary.BigEndian.PutUint64(index[:], h.appended)
 	h.appended++
-	return m.writeElement(routed, m.key, m.find(nil, m.key))
+	return m.Add(routed, index[:])
+}
+
+// Add is Mut for an element that is known not to be there.
+func (m *Maps[V]) Add(routed, sub []byte) *V {
+	key := m.join(routed, sub)
+	return m.writeElement(routed, key, m.find(nil, key))
 }
 
 func (m *Maps[V]) writeElement(routed, key []byte, slot Slot) *V {

@@ -33,7 +33,9 @@ type timerID struct {
 	key, name string
 }
 
-func (m model) clone() model { return model{maps.Clone(m.values), maps.Clone(m.elements), maps.Clone(m.timers)} }
+func (m model) clone() model {
+	return model{maps.Clone(m.values), maps.Clone(m.elements), maps.Clone(m.timers)}
+}
 
 // A trial does random things to a space and to a model of it, with seals, late commits, evictions
 // and crashes in between.
@@ -60,7 +62,7 @@ var stringKeys, _ = keys.For[string]()
 
 func (t *trial) open() {
 	table := func(name string, ttl time.Duration) Table[int] {
-		return Table[int]{Name{"step", name}, stringKeys.Layout, Format[int]{Codec: codec.CBOR[int](), TTL: ttl}}
+		return Table[int]{Name: Name{"step", name}, Keys: stringKeys.Layout, Format: Format[int]{Codec: codec.CBOR[int](), TTL: ttl}}
 	}
 	t.space, t.sealed, t.want = NewSpace(t.disk.View(), 0, 1), nil, t.wantCommitted.clone()
 	t.values, t.maps = OpenValues(t.space, table("values", t.ttl)), OpenMaps(t.space, table("maps", t.ttl))
@@ -196,6 +198,9 @@ func (t *trial) popTimers(n int) {
 		at, stored, value := t.queue.Pop()
 		id := timerID{at: at}
 		id.name = string(stringKeys.Decode(stored[keys.RouteBytes:], &id.key))
+		if _, isLeft := t.want.timers[timerID{at, id.key, ""}]; isLeft && id.name != "" {
+			t.Fatalf("timer %v came before one with an earlier name", id)
+		}
 		if want := t.want.timers[id]; want != value {
 			t.Fatalf("timer %v has %d, want %d", id, value, want)
 		}
@@ -281,7 +286,7 @@ func (t *trial) emptyOut() {
 
 func TestAScanOfKeysResumesWithOtherTasks(t *testing.T) {
 	var disk store.Memory
-	def := Table[int]{Name{"step", "state"}, stringKeys.Layout, Format[int]{Codec: codec.CBOR[int]()}}
+	def := Table[int]{Name: Name{"step", "state"}, Keys: stringKeys.Layout, Format: Format[int]{Codec: codec.CBOR[int]()}}
 	space, changes := NewSpace(disk.View(), 0, 1), new(store.Changes)
 	values := OpenValues(space, def)
 	for i := range 500 {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/weirstream/weir/internal/instant"
@@ -8,14 +9,16 @@ import (
 )
 
 // A Queue holds values in time order. Each is identified by a time, a routed key and a name, and
-// is stored under those, in that order. Timers are queues, and so are open windows.
+// is stored and popped in the order of those. Timers are queues, and so are open windows.
 //
 // The earliest values are cached, and the rest are read from the store a page at a time.
 type Queue[V any] struct {
 	table[V]
-	heap dueHeap
-	// Every value before the horizon is cached.
-	horizon due
+	// heap has each cached value, and so many that were cancelled and have not yet come to the top.
+	heap      dueHeap
+	cancelled int
+	// Every value whose key is before the horizon is cached. It is nil if all are.
+	horizon []byte
 	key     []byte
 }
 
@@ -26,9 +29,9 @@ const TimeBytes = 8
 func OpenQueue[V any](space *Space, def Table[V]) *Queue[V] { return openQueue(space, def, Entries) }
 
 func openQueue[V any](space *Space, def Table[V], part Part) *Queue[V] {
-	q := &Queue[V]{horizon: due{at: instant.None}}
+	q := &Queue[V]{horizon: []byte{}}
 	q.init(space, def, part)
-	q.keyStart = TimeBytes
+	q.keyStart, q.heap.keyOf = TimeBytes, q.Key
 	q.loadPage()
 	space.caches = append(space.caches, q)
 	return q
@@ -47,75 +50,98 @@ func QueueHash(at int64, route uint32) uint32 {
 	return route ^ uint32(uint64(at)*0x9E3779B97F4A7C15>>32)
 }
 
-func dueOf(at int64, routed, name []byte) due {
-	d := due{at: at, route: routeHash(routed)}
-	if d.hash = QueueHash(at, d.route); len(name) > 0 {
-		d.hash ^= Hash(name)
+func queueHash(at int64, routed, name []byte) uint32 {
+	if len(name) == 0 {
+		return QueueHash(at, routeHash(routed))
 	}
-	return d
+	return QueueHash(at, routeHash(routed)) ^ Hash(name)
 }
 
-// lookup leaves the value's key in q.key.
-func (q *Queue[V]) lookup(at int64, routed, name []byte) due {
-	d := dueOf(at, routed, name)
+func (q *Queue[V]) isBeyondHorizon(key []byte) bool {
+	return q.horizon != nil && bytes.Compare(key, q.horizon) >= 0
+}
+
+func (q *Queue[V]) enqueue(slot Slot) {
+	key := q.Key(slot)
+	q.at(slot).flags |= queued
+	q.heap.push(due{TimeOf(key), routeHash(key[TimeBytes:]), slot})
+}
+
+// lookup leaves the value's key in q.key. isAbsent spares it from asking the store.
+func (q *Queue[V]) lookup(at int64, routed, name []byte, isAbsent bool) (Slot, uint32) {
+	hash := queueHash(at, routed, name)
 	q.key = append(append(AppendTime(q.key[:0], at), routed...), name...)
-	if d.slot = q.Find(d.hash, q.key); d.slot == NoSlot && !d.before(q.horizon) {
-		if d.slot = q.load(d.hash, q.key); d.slot != NoSlot {
-			q.heap.push(d)
+	slot := q.Find(hash, q.key)
+	if slot == NoSlot && !isAbsent && q.isBeyondHorizon(q.key) {
+		if slot = q.load(hash, q.key); slot != NoSlot {
+			q.enqueue(slot)
 		}
 	}
-	return d
-}
-
-// Get returns a value, which must not be changed, or nil.
-func (q *Queue[V]) Get(at int64, routed, name []byte) *V {
-	if d := q.lookup(at, routed, name); q.isLive(d.slot) {
-		return q.Value(d.slot)
-	}
-	return nil
+	return slot, hash
 }
 
 // Mut returns a value for changing, and whether it is new.
 func (q *Queue[V]) Mut(at int64, routed, name []byte) (value *V, isNew bool) {
-	d := q.lookup(at, routed, name)
-	if isNew = !q.isLive(d.slot); isNew {
-		if d.slot == NoSlot {
-			d.slot = q.Insert(d.hash, q.key)
-		}
-		q.heap.push(d)
+	return q.put(q.lookup(at, routed, name, false))
+}
+
+// Add is Mut for a value that is known to be new.
+func (q *Queue[V]) Add(at int64, routed, name []byte) *V {
+	value, _ := q.put(q.lookup(at, routed, name, true))
+	return value
+}
+
+func (q *Queue[V]) put(slot Slot, hash uint32) (value *V, isNew bool) {
+	if slot == NoSlot {
+		slot = q.Insert(hash, q.key)
 	}
-	return q.write(d.slot), isNew
+	switch flags := q.at(slot).flags; {
+	case flags&live != 0:
+		return q.write(slot), false
+	case flags&queued != 0:
+		q.cancelled--
+	default:
+		q.enqueue(slot)
+	}
+	return q.write(slot), true
 }
 
 // Cancel removes a value and returns it, if it was there.
 func (q *Queue[V]) Cancel(at int64, routed, name []byte) (value V, found bool) {
-	d := q.lookup(at, routed, name)
-	if !q.isLive(d.slot) {
+	slot, _ := q.lookup(at, routed, name, false)
+	if !q.isLive(slot) {
 		return value, false
 	}
-	value = *q.Value(d.slot)
-	q.remove(d.slot)
-	// The heap keeps the value's place until it comes to the top, or such places are most of it.
-	if len(q.heap) > 2*q.count+1024 {
-		q.heap.sortKeeping(q.isCurrent)
+	value = *q.Value(slot)
+	q.remove(slot)
+	if q.cancelled++; q.cancelled > len(q.heap.items)/2+64 {
+		q.heap.keep(q.isWanted)
 	}
 	return value, true
 }
 
-func (q *Queue[V]) isCurrent(d due) bool {
+// isWanted reports whether a place in the heap is that of a value. If not, it lets go of the slot.
+func (q *Queue[V]) isWanted(d due) bool {
 	e := q.at(d.slot)
-	return e.flags&live != 0 && e.hash == d.hash && TimeOf(q.Key(d.slot)) == d.at
+	if e.flags&live != 0 {
+		return true
+	}
+	q.cancelled--
+	if e.flags &^= queued; e.flags&stored == 0 {
+		q.release(d.slot)
+	}
+	return false
 }
 
 // Next returns the time of the earliest value, or [instant.End] if there is none.
 func (q *Queue[V]) Next() int64 {
 	for {
-		switch {
-		case len(q.heap) > 0 && !q.isCurrent(q.heap[0]):
+		switch items := q.heap.items; {
+		case len(items) > 0 && q.cancelled > 0 && !q.isWanted(items[0]):
 			q.heap.pop()
-		case len(q.heap) > 0 && q.heap[0].before(q.horizon):
-			return q.heap[0].at
-		case q.horizon.at == instant.End:
+		case len(items) > 0 && (q.horizon == nil || !q.isBeyondHorizon(q.Key(items[0].slot))):
+			return items[0].at
+		case q.horizon == nil:
 			return instant.End
 		default:
 			q.loadPage()
@@ -128,51 +154,59 @@ func (q *Queue[V]) Next() int64 {
 func (q *Queue[V]) Pop() (at int64, key []byte, value V) {
 	d := q.heap.pop()
 	key, value = q.Key(d.slot)[TimeBytes:], *q.Value(d.slot)
+	q.at(d.slot).flags &^= queued
 	q.remove(d.slot)
 	return d.at, key, value
 }
 
-// loadPage moves the horizon on. The store and the heap agree on the order of times and routes
-// but not of names, so a page ends only where the route changes.
+// loadPage moves the horizon on.
 func (q *Queue[V]) loadPage() {
 	const pageValues = 1024
-	from := q.prefix.Key(nil, binary.BigEndian.AppendUint32(AppendTime(nil, q.horizon.at), q.horizon.route))
+	from := q.prefix.Key(nil, q.horizon)
 	_, to := q.prefix.Bounds()
-	q.horizon = due{at: instant.End}
-	var last due
+	q.horizon = nil
 	loaded := 0
 	q.space.scan(q.Name, from, to, func(key, value []byte) bool {
 		if !q.space.owns(keys.RouteOf(key[TimeBytes:])) {
 			return true
 		}
-		routed, name := q.Keys.Split(key[TimeBytes:])
-		d := dueOf(TimeOf(key), routed, name)
-		if loaded >= pageValues && (d.at != last.at || d.route != last.route) {
-			q.horizon = due{at: d.at, route: d.route}
+		if loaded++; loaded > pageValues {
+			q.horizon = bytes.Clone(key)
 			return false
 		}
-		if q.Find(d.hash, key) == NoSlot {
-			d.slot = q.adopt(d.hash, key, value)
-			q.heap.push(d)
+		routed, name := q.Keys.Split(key[TimeBytes:])
+		if hash := queueHash(TimeOf(key), routed, name); q.Find(hash, key) == NoSlot {
+			q.enqueue(q.adopt(hash, key, value))
 		}
-		last, loaded = d, loaded+1
 		return true
 	})
 }
 
-// evict drops the latest values. Finding them takes a sort, so it drops many at once.
+// evict drops the latest values, which are those beyond a place that a sample finds.
 func (q *Queue[V]) evict(fraction float64) {
-	q.heap.sortKeeping(q.isCurrent)
-	n := share(q.count, max(fraction, 0.25))
-	for i := len(q.heap) - 1; i >= 0 && n > 0; i-- {
-		d := q.heap[i]
-		if q.isPinned(q.at(d.slot)) {
-			continue
-		}
-		q.release(d.slot)
-		if n--; d.before(q.horizon) {
-			q.horizon = due{at: d.at, route: d.route}
+	q.heap.keep(q.isWanted)
+	var clean []due
+	const samples = 512
+	for i, step := 0, len(q.heap.items)/samples+1; i < len(q.heap.items); i += step {
+		if d := q.heap.items[i]; !q.isPinned(q.at(d.slot)) {
+			clean = append(clean, d)
 		}
 	}
-	q.heap.keep(q.isCurrent)
+	if len(clean) == 0 {
+		return
+	}
+	// It takes a pass over all of them, so it drops many at once.
+	q.heap.sort(clean)
+	wanted := share(min(len(q.heap.items), samples), max(fraction, 0.25))
+	first := clean[max(len(clean)-wanted, 0)]
+	if key := q.Key(first.slot); !q.isBeyondHorizon(key) {
+		q.horizon = bytes.Clone(key)
+	}
+	q.heap.keep(func(d due) bool {
+		if q.heap.before(d, first) || q.isPinned(q.at(d.slot)) {
+			return true
+		}
+		q.release(d.slot)
+		return false
+	})
 }

@@ -37,8 +37,9 @@ const (
 )
 
 type page[V any] struct {
-	entries  *[pageSlots]entry[V]
-	longKeys *[pageSlots]string
+	entries *[pageSlots]entry[V]
+	// longKeys keeps its buffers for the next entries that need them.
+	longKeys *[pageSlots][]byte
 }
 
 type entry[V any] struct {
@@ -58,6 +59,7 @@ const (
 	live                     // the key has a value; if not, the entry records its absence
 	dirty                    // the slot is in the table's list of changes
 	stored                   // the store has the key, or will have when the sealed epoch commits
+	queued                   // a queue's heap has the slot
 	recent                   // the entry was used since eviction last passed it
 )
 
@@ -79,8 +81,7 @@ func (s *Slots[V]) Key(slot Slot) []byte {
 	if e := s.at(slot); e.keyLen != longKey {
 		return e.inline[:e.keyLen]
 	}
-	key := s.pages[slot/pageSlots].longKeys[slot%pageSlots]
-	return unsafe.Slice(unsafe.StringData(key), len(key))
+	return s.pages[slot/pageSlots].longKeys[slot%pageSlots]
 }
 
 // Find returns the slot of a key, or NoSlot.
@@ -112,10 +113,11 @@ func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
 	} else {
 		p := &s.pages[slot/pageSlots]
 		if p.longKeys == nil {
-			p.longKeys = new([pageSlots]string)
+			p.longKeys = new([pageSlots][]byte)
 		}
-		e.keyLen, p.longKeys[slot%pageSlots] = longKey, string(key)
-		s.longKeyBytes += int64(len(key))
+		long := &p.longKeys[slot%pageSlots]
+		e.keyLen, *long = longKey, append((*long)[:0], key...)
+		s.longKeyBytes += longKeyBytes(*long)
 	}
 	if s.count++; 2*s.count > len(s.index) {
 		old := s.index
@@ -129,6 +131,10 @@ func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
 	s.place(indexWord(hash, slot))
 	return slot
 }
+
+const longestKeptKey = 128
+
+func longKeyBytes(key []byte) int64 { return int64(cap(key)) + int64(unsafe.Sizeof(key)) }
 
 func indexWord(hash uint32, slot Slot) uint64 { return uint64(hash)<<32 | uint64(slot+1) }
 
@@ -181,8 +187,9 @@ func (s *Slots[V]) recycle() {
 		e.value = zero
 		if e.keyLen == longKey {
 			key := &s.pages[slot/pageSlots].longKeys[slot%pageSlots]
-			s.longKeyBytes -= int64(len(*key))
-			*key = ""
+			if s.longKeyBytes -= longKeyBytes(*key); cap(*key) > longestKeptKey {
+				*key = nil
+			}
 		}
 	}
 	s.free, s.retired = append(s.free, s.retired...), s.retired[:0]
@@ -193,9 +200,6 @@ func (s *Slots[V]) Reset() {
 	clear(s.index)
 	for _, p := range s.pages[:(s.end+pageSlots-1)/pageSlots] {
 		clear(p.entries[:])
-		if p.longKeys != nil {
-			clear(p.longKeys[:])
-		}
 	}
 	*s = Slots[V]{index: s.index, pages: s.pages}
 }

@@ -51,8 +51,9 @@ func NewSpace(view store.View, task, tasks int) *Space {
 type Error struct {
 	Name Name
 	// Key is the routed key whose value is at fault. It is nil if the store is.
-	Key []byte
-	Err error
+	Key     []byte
+	KeyText string
+	Err     error
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("state %q: %v", e.Name.State, e.Err) }

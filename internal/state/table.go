@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/store"
 )
 
@@ -39,7 +40,7 @@ func (t *table[V]) init(space *Space, def Table[V], part Part) {
 
 func (t *table[V]) fail(key []byte, err error) {
 	routed, _ := t.Keys.Split(key[t.keyStart:])
-	t.space.fail(&Error{Name: t.Name, Key: bytes.Clone(routed), Err: err})
+	t.space.fail(&Error{Name: t.Name, Key: bytes.Clone(routed), KeyText: t.Keys.Text(routed), Err: err})
 }
 
 func (t *table[V]) isLive(slot Slot) bool { return slot != NoSlot && t.at(slot).flags&live != 0 }
@@ -114,13 +115,14 @@ func (t *table[V]) change(slot Slot, e *entry[V]) {
 // remove deletes a live value. One that never reached the store leaves no trace.
 func (t *table[V]) remove(slot Slot) {
 	e := t.at(slot)
-	if e.flags&stored == 0 {
+	if e.flags&(stored|queued) == 0 {
 		t.release(slot)
 		return
 	}
 	var zero V
-	e.flags, e.value = e.flags&^live, zero
-	t.change(slot, e)
+	if e.flags, e.value = e.flags&^live, zero; e.flags&stored != 0 {
+		t.change(slot, e)
+	}
 }
 
 func (t *table[V]) seal(changes *store.Changes) {
@@ -128,12 +130,17 @@ func (t *table[V]) seal(changes *store.Changes) {
 	for _, slot := range t.changed {
 		e := t.at(slot)
 		e.flags &^= dirty
+		isOurs := !t.Replicated || t.space.owns(keys.RouteOf(t.Key(slot)))
 		switch {
 		case e.flags&live != 0:
-			t.put(changes, slot, e)
+			if isOurs {
+				t.put(changes, slot, e)
+			}
 			e.flags, e.sealed = e.flags|stored, t.space.sealed
 		case e.flags&stored != 0:
-			changes.Delete(t.prefix, t.Key(slot))
+			if isOurs {
+				changes.Delete(t.prefix, t.Key(slot))
+			}
 			e.sealed = t.space.sealed
 			t.buried = append(t.buried, slot)
 		}
@@ -170,7 +177,9 @@ func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
 func (t *table[V]) onCommit() {
 	for _, slot := range t.buried {
 		if e := t.at(slot); e.flags&(live|dirty) == 0 {
-			t.release(slot)
+			if e.flags &^= stored; e.flags&queued == 0 {
+				t.release(slot)
+			}
 		}
 	}
 	t.buried = t.buried[:0]

@@ -27,6 +27,9 @@ func openValues[V any](space *Space, def Table[V], part Part) *Values[V] {
 	v := &Values[V]{complete: true}
 	v.init(space, def, part)
 	from, to := space.bounds(v.prefix)
+	if def.Replicated {
+		from, to = v.prefix.Bounds()
+	}
 	space.scan(def.Name, from, to, func(_, _ []byte) bool {
 		v.complete = false
 		return false

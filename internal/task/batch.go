@@ -1,7 +1,6 @@
 package task
 
 import (
-	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/keys"
 )
 
@@ -33,8 +32,14 @@ type Keyed[K, T any] struct {
 
 // Add appends a record.
 func (b *Keyed[K, T]) Add(key K, routed []byte, value T, meta *Meta) {
+	b.Keys = append(b.Keys, key)
+	b.AddRouted(routed, value, meta)
+}
+
+// AddRouted appends a record to a batch that has no typed keys.
+func (b *Keyed[K, T]) AddRouted(routed []byte, value T, meta *Meta) {
 	b.Batch.Add(value, meta)
-	b.Keys, b.Routes = append(b.Keys, key), append(b.Routes, uint32(keys.RouteOf(routed)))
+	b.Routes = append(b.Routes, uint32(keys.RouteOf(routed)))
 	b.routed = append(b.routed, routed...)
 	b.ends = append(b.ends, uint32(len(b.routed)))
 }
@@ -114,9 +119,9 @@ func (e *Emitter[T]) Flush(atLeast int) error {
 	if t := e.wire.task; len(t.Env.Skip) > 0 {
 		kept := Batch[T]{e.Values[:0], e.Metas[:0]}
 		for i := range e.Values {
-			if !t.Env.Skip[e.Metas[i].Digest()] {
+			if !t.Skips(&e.Metas[i]) {
 				kept.Add(e.Values[i], &e.Metas[i])
-			} else if err := t.Reject(e.node, &e.Metas[i], deadletter.Skipped, errSkipped, &e.Values[i]); err != nil {
+			} else if err := t.Skip(e.node, &e.Metas[i], &e.Values[i]); err != nil {
 				return err
 			}
 		}

@@ -31,6 +31,14 @@ func (o Origin) at(offset int64) string {
 
 var errSkipped = errors.New("the run was told to skip this record")
 
+// Skips reports whether the run was told to skip a record.
+func (t *Task) Skips(meta *Meta) bool { return len(t.Env.Skip) > 0 && t.Env.Skip[meta.Digest()] }
+
+// Skip makes a dead letter of such a record.
+func (t *Task) Skip(node *Node, meta *Meta, value any) error {
+	return t.Reject(node, meta, deadletter.Skipped, errSkipped, value)
+}
+
 // LetterCodec is the codec of the dead letters.
 var LetterCodec = codec.JSON[deadletter.Letter]()
 

@@ -145,14 +145,18 @@ func (t *Task) failure(err error) error {
 	if at == nil {
 		return &Failure{Where: "stage " + t.Stage.Name, Err: err, Fatal: has[fatal](err)}
 	}
-	return t.Env.blame(at, err)
+	failure := t.Env.blame(at, err)
+	if isState {
+		failure.Key = stateErr.KeyText
+	}
+	return failure
 }
 
 // placeOf finds the step, and if it can the record, behind state that failed between records.
 func (t *Task) placeOf(err *state.Error) *Place {
 	for i := range t.nodes {
 		if at := t.nodes[i].place; at.Node != nil && at.Node.ID == err.Name.Step {
-			if at.Key = err.Key; err.Key != nil && bytes.Equal(at.LastKey, err.Key) {
+			if at.Key = nil; err.Key != nil && bytes.Equal(at.LastKey, err.Key) {
 				at.Meta = &at.Last
 			}
 			return &at

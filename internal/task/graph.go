@@ -72,7 +72,11 @@ func (c Caller) String() string {
 func site(frame runtime.Frame) string { return path.Base(frame.File) + ":" + strconv.Itoa(frame.Line) }
 
 // A Port is an output of a node.
-type Port struct{ Node *Node }
+type Port struct {
+	Node *Node
+	// IsTable says that the port feeds a step's table, and Untimed that it never holds time back.
+	IsTable, Untimed bool
+}
 
 // An Edge brings batches and progress to a stage, from a source or across a shuffle.
 type Edge struct {

@@ -26,8 +26,7 @@ type emission[T any] struct {
 // OpenOutput adds an output to a step.
 func OpenOutput[T any](s *Step, port *Port, handle any) *StepOutput[T] {
 	env := s.Task.Env
-	o := &StepOutput[T]{Emitter: NewEmitter[T](s.Task, port), step: s, handle: handle, watched: env.Strict || env.Observer != nil}
-	s.outputs = append(s.outputs, o.Emitter)
+	o := &StepOutput[T]{Emitter: AddOutput[T](s.Base, port), step: s, handle: handle, watched: env.Strict || env.Observer != nil}
 	if env.Strict && deep.CanChange[T]() {
 		o.emitted = []emission[T]{}
 		s.Task.checks = append(s.Task.checks, o.checkUnchanged)
@@ -49,8 +48,8 @@ func (o *StepOutput[T]) EmitFor(parent *Meta, value T) {
 	meta := o.step.orphan()
 	if parent != nil {
 		// How many outputs the parent has had is not known, so the ID is only unique.
-		meta = parent.Child(meta.Lineage, 0)
-		meta.Lineage, meta.Mark = mix(meta.Lineage+uint64(o.step.orphans)), max(meta.Mark, o.step.promised.Watermark)
+		meta = parent.Child(meta.Lineage+mix(uint64(meta.Offset)), 0)
+		meta.Mark = max(meta.Mark, o.step.Promised())
 	}
 	if o.Add(value, &meta); o.watched {
 		o.watch(parent)

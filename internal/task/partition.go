@@ -22,6 +22,20 @@ type Partition struct {
 // spreads even two or three partitions evenly, which a hash would not.
 func PartitionRoute(number uint32) keys.Route { return keys.Route(bits.Reverse32(number)) }
 
+// A PartitionKey is the key of the records of one source partition.
+type PartitionKey struct{ Source, Name string }
+
+// Key returns the key of a partition's records.
+func (o Origin) Key() PartitionKey { return PartitionKey{o.Source, o.Partition} }
+
+var partitionKeys, _ = keys.For[PartitionKey]()
+
+// Route returns the route of a partition's key.
+func (o Origin) Route() keys.Route {
+	_, route := partitionKeys.AppendRouted(nil, new(o.Key()))
+	return route
+}
+
 const maxUndecodableRun = 1000
 
 // Mark takes a partition's next decoded chunk, and moves its watermark past it.

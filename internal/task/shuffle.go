@@ -12,7 +12,7 @@ import (
 
 // A Shuffle carries keyed records from one stage to the tasks of another.
 type Shuffle[K, T any] struct {
-	Edge
+	*Edge
 	Codec codec.Codec[T]
 	// Broadcast sends each record to every task, rather than to the one that owns its key.
 	Broadcast bool
@@ -38,7 +38,7 @@ func openInlet(t *Task, edge *Edge, senders int, receive func(data any) error) O
 // OpenReceiver gives the shuffle's records to a port.
 func (s *Shuffle[K, T]) OpenReceiver(t *Task, out *Port) Operator {
 	wire := WireOf[Keyed[K, T]](t, out)
-	return openInlet(t, &s.Edge, s.senders(nil), func(data any) error {
+	return openInlet(t, s.Edge, s.senders(nil), func(data any) error {
 		b := data.(*Keyed[K, T])
 		err := wire.Push(b)
 		b.Reset()
@@ -119,7 +119,7 @@ func (s *Sender[K, T]) batchFor(to int) *Keyed[K, T] {
 
 func (s *Sender[K, T]) dispatch(to int) {
 	if b := s.filling[to]; b != nil {
-		s.task.outbox = append(s.task.outbox, Message{Edge: &s.shuffle.Edge, To: to, Sender: s.number, Data: b})
+		s.task.outbox = append(s.task.outbox, Message{Edge: s.shuffle.Edge, To: to, Sender: s.number, Data: b})
 		s.filling[to] = nil
 	}
 }
@@ -129,7 +129,7 @@ func (s *Sender[K, T]) Advance(inputs []Progress) (Progress, error) {
 	progress := Least(inputs)
 	for to := range s.filling {
 		if s.dispatch(to); progress != s.promised {
-			s.task.outbox = append(s.task.outbox, Message{Edge: &s.shuffle.Edge, To: to, Sender: s.number, Progress: progress})
+			s.task.outbox = append(s.task.outbox, Message{Edge: s.shuffle.Edge, To: to, Sender: s.number, Progress: progress})
 		}
 	}
 	s.promised = progress
@@ -140,13 +140,19 @@ func (s *Sender[K, T]) Advance(inputs []Progress) (Progress, error) {
 type Keyer[K, T any] struct {
 	Func  func(T) K
 	Codec keys.Codec[K]
+	// OfOrigin, unless nil, takes the place of Func.
+	OfOrigin func(Origin) K
 }
 
 // Key appends a record's routed key to dst. If that is over the limit, it makes a dead letter and
 // returns dst as it was.
 func (k *Keyer[K, T]) Key(t *Task, dst []byte, value *T, meta *Meta) (key K, routed []byte, err error) {
 	t.at.Meta = meta
-	key = k.Func(*value)
+	if k.OfOrigin == nil {
+		key = k.Func(*value)
+	} else {
+		key = k.OfOrigin(t.Env.Origin(meta.Source, meta.Partition))
+	}
 	routed, _ = k.Codec.AppendRouted(dst, &key)
 	if size := len(routed) - len(dst) - keys.RouteBytes; size > keys.MaxBytes {
 		return key, dst, t.Reject(t.at.Node, meta, deadletter.TooLarge, checkSize("key", size, keys.MaxBytes), value)
@@ -186,6 +192,9 @@ func (k *Keyer[K, T]) OpenInPlace(t *Task, in, out *Port) {
 		keyed.Add(key, routed, *value, meta)
 		return nil
 	}, func() error {
+		if len(keyed.Values) == 0 {
+			return nil
+		}
 		defer keyed.Reset()
 		return wire.Push(&keyed)
 	})

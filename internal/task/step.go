@@ -13,8 +13,7 @@ import (
 // A Step runs one instance of a user's function: its lifecycle, its state and its timers.
 // The typed parts, which call the function, are built around it.
 type Step struct {
-	*Place
-	Task  *Task
+	*Base
 	Hooks Hooks
 	// Content returns the value of the record in hand, for a dead letter.
 	Content func() any
@@ -23,15 +22,12 @@ type Step struct {
 
 	bindings []binding
 	warmers  []Warmer
-	outputs  []interface{ Flush(int) error }
 	timers   *timers
-	// inputs points to the progress of each input, and promised to the step's own.
-	inputs   []*Progress
-	promised *Progress
-	isSetUp  bool
-	// instance names this life of the step, and orphans counts its outputs that have no parent.
+	// OnTime starts with so many inputs' held records, of which the first are tables'.
+	held, heldTables int
+	isSetUp          bool
+	// instance names the step and its task.
 	instance []byte
-	orphans  int64
 	logger   *slog.Logger
 }
 
@@ -57,11 +53,7 @@ type Warmer interface{ Warm(routes []uint32) }
 
 // OpenStep starts the node that is being opened as a step.
 func OpenStep(t *Task) *Step {
-	s := &Step{Place: t.Here(), Task: t}
-	s.promised = t.ProgressOf(s.Node)
-	for _, input := range s.Node.Inputs {
-		s.inputs = append(s.inputs, t.ProgressOf(input.Node))
-	}
+	s := &Step{Base: OpenBase(t)}
 	t.steps = append(t.steps, s)
 	return s
 }
@@ -78,7 +70,7 @@ func (s *Step) tearDown() (err error) {
 
 // WithKey returns a step through which a test can reach the state of a routed key, between runs.
 func (s *Step) WithKey(routed []byte) *Step {
-	return &Step{Place: &Place{Node: s.Node, Key: routed}, Task: s.Task, bindings: s.bindings}
+	return &Step{Base: &Base{Place: &Place{Node: s.Node, Key: routed}, Task: s.Task}, bindings: s.bindings}
 }
 
 // Bind makes a value, such as a state's cache, reachable from the handle that user code holds.
@@ -98,26 +90,6 @@ func Bound[H comparable, V any](s *Step, handle H) (value V, ok bool) {
 		}
 	}
 	return value, ok
-}
-
-// InputWatermark returns the watermark of the input with that index.
-func (s *Step) InputWatermark(input int) int64 {
-	if input < 0 || input >= len(s.inputs) {
-		Abort(Fatal(fmt.Errorf("there is no input %d: the step has %d, counted from 0", input, len(s.inputs))))
-	}
-	return s.inputs[input].Watermark
-}
-
-// Input returns the progress of all the inputs together.
-func (s *Step) Input() Progress {
-	var few [4]Progress
-	all := few[:0]
-	for _, p := range s.inputs {
-		all = append(all, *p)
-	}
-	input := Least(all)
-	input.Watermark = max(input.Watermark, s.promised.Watermark)
-	return input
 }
 
 // Logger returns the run's logger, with the step's name.
@@ -177,18 +149,11 @@ func (s *Step) Bundle(work func() error) error {
 	return s.Flush(1)
 }
 
-// Flush passes on each output that has at least so many records.
-func (s *Step) Flush(atLeast int) error {
-	for _, output := range s.outputs {
-		if err := output.Flush(atLeast); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Warm gets the step's state ready for the records of a batch from index i on.
 func (s *Step) Warm(routes []uint32, i int) {
+	if len(routes) < 2 {
+		return
+	}
 	for _, warmer := range s.warmers {
 		warmer.Warm(routes[i:min(i+state.WarmBatch, len(routes))])
 	}
@@ -203,10 +168,10 @@ func (s *Step) Reject(reason string) {
 
 // orphan returns an envelope for an output that has no parent, and so no event time.
 func (s *Step) orphan() Meta {
-	if s.orphans++; s.instance == nil {
-		s.instance = fmt.Appendf(nil, "%s %d %d", s.Task.Stage.Name, s.Task.Index, s.Task.Env.Life)
+	if s.instance == nil {
+		s.instance = fmt.Appendf(nil, "%s %d", s.Task.Stage.Name, s.Task.Index)
 	}
-	meta := Unparented(s.Node.Salt, s.instance, s.orphans)
+	meta := Unparented(s.Node.Salt, s.instance, s.Task.NextInSequence())
 	meta.Time, meta.Mark = instant.None, s.promised.Watermark
 	return meta
 }
@@ -219,20 +184,20 @@ func (s *Step) Advance([]Progress) (Progress, error) {
 	if err := s.setUp(); err != nil {
 		return Progress{}, err
 	}
-	progress, pending := s.Input(), false
-	if s.timers != nil {
-		var err error
-		if pending, err = s.timers.fireDue(progress); err != nil {
-			return progress, err
-		}
-		progress.Watermark = min(progress.Watermark, s.timers.hold())
+	if !s.tablesAreLoaded() {
+		return *s.promised, nil
 	}
+	input := s.Input()
+	if s.due(input) != nil && s.Task.Turn.Timers > 0 {
+		if err := s.Bundle(func() error { return s.DoDue(input) }); err != nil {
+			return input, err
+		}
+	}
+	progress := s.Promise(input, s.timers.hold())
 	if !progress.Ended {
-		progress.Idle = progress.Idle && !pending
 		return progress, nil
 	}
-	// What follows must see the end of time and the end of the stream as one event.
-	if pending || s.Hooks.OnEnd != nil && !s.Task.Spend() {
+	if s.Hooks.OnEnd != nil && !s.Task.Spend() {
 		return *s.promised, nil
 	}
 	if err := s.call("OnEnd", s.Hooks.OnEnd); err != nil {

@@ -26,8 +26,6 @@ import (
 type Env struct {
 	// Incarnation sets the record IDs of this state apart from those of any other.
 	Incarnation uint64
-	// Life differs between any two openings of the tasks that both commit something.
-	Life uint64
 
 	Sinks map[string]connect.Sink
 	// Origin says where the records of a source partition were read.
@@ -74,7 +72,11 @@ type Turn struct {
 }
 
 // A Checkpoint holds the progress of a task's nodes, by their IDs.
-type Checkpoint []NodeProgress
+type Checkpoint struct {
+	Nodes []NodeProgress
+	// Sequence is the last number that the task gave out.
+	Sequence int64
+}
 
 // NodeProgress is one entry of a checkpoint.
 type NodeProgress struct {
@@ -103,8 +105,9 @@ type Task struct {
 	checks              []func() error
 	tally               Tally
 	// wake is the clock time at which there is work without input.
-	wake            int64
-	holding, isFull bool
+	wake                        int64
+	holding, isFull, awaitsTime bool
+	sequence                    int64
 }
 
 type nodeState struct {
@@ -128,14 +131,14 @@ func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (
 	t = &Task{
 		Env: env, Stage: stage, Index: index, Space: state.NewSpace(view, index, stage.Tasks),
 		nodes: make([]nodeState, len(stage.Nodes)), wires: map[*Port]any{}, inlets: map[*Edge]func(Message) error{},
-		wake: instant.None,
+		wake: instant.None, sequence: from.Sequence,
 	}
 	t.Space.Strict = env.Strict
 	defer t.recoverInto(&err)
 	for i, node := range stage.Nodes {
 		n := &t.nodes[i]
 		n.place.Node, n.progress, n.inputs = node, Unstarted, make([]Progress, len(node.Inputs))
-		for _, saved := range from {
+		for _, saved := range from.Nodes {
 			if saved.ID == node.ID {
 				n.progress = saved.Progress
 			}
@@ -193,7 +196,7 @@ func (t *Task) Ready(turn Turn) bool {
 func (t *Task) Run(turn Turn) (err error) {
 	defer t.recoverInto(&err)
 	t.Turn, t.Space.Now, t.at = turn, turn.Now, nil
-	t.wake, t.holding, t.isFull = instant.End, false, false
+	t.wake, t.holding, t.isFull, t.awaitsTime = instant.End, false, false, false
 	t.Turn.Timers -= t.Space.Expire(turn.Timers)
 	if err := t.finishCalls(); err != nil {
 		return err
@@ -267,6 +270,15 @@ func (t *Task) Fill() { t.isFull = true }
 // IsFull reports whether reading should wait for the task.
 func (t *Task) IsFull() bool { return t.isFull }
 
+// AwaitsTime reports whether the task has timers or windows that only the watermark can release.
+func (t *Task) AwaitsTime() bool { return t.awaitsTime }
+
+// NextInSequence returns a number above all that the task, or any that had its keys, has given out.
+func (t *Task) NextInSequence() int64 {
+	t.sequence++
+	return t.sequence
+}
+
 // Guard runs something that reaches the task's state from outside a run, and so may fail.
 func (t *Task) Guard(f func()) (err error) {
 	defer t.recoverInto(&err)
@@ -299,17 +311,17 @@ func (t *Task) Seal(changes *store.Changes) (checkpoint Checkpoint, tally Tally,
 	defer t.recoverInto(&err)
 	for _, check := range t.checks {
 		if err := check(); err != nil {
-			return nil, tally, err
+			return checkpoint, tally, err
 		}
 	}
 	t.at = nil
 	t.Space.Seal(changes)
 	for i := range t.nodes {
 		if n := &t.nodes[i]; n.place.Node.ID != "" {
-			checkpoint = append(checkpoint, NodeProgress{n.place.Node.ID, n.progress})
+			checkpoint.Nodes = append(checkpoint.Nodes, NodeProgress{n.place.Node.ID, n.progress})
 		}
 	}
-	tally, t.tally = t.tally, Tally{}
+	checkpoint.Sequence, tally, t.tally = t.sequence, t.tally, Tally{}
 	return checkpoint, tally, nil
 }
 

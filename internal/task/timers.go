@@ -6,7 +6,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/weirstream/weir/codec"
-	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/state"
 )
@@ -60,11 +59,10 @@ func (s *Step) OpenTimers() {
 		step: s, event: queue(EventTimers), clock: queue(ClockTimers),
 		holds: state.OpenQueue(s.Task.Space, StateOf(s.Node, TimerHolds, state.Nothing)),
 	}
-}
-
-// StateOf describes one of a step's states.
-func StateOf[V any](step *Node, name string, format state.Format[V]) state.Table[V] {
-	return state.Table[V]{Name: state.Name{Step: step.Name, State: name}, Keys: step.Keys, Format: format}
+	due := func(queue *state.Queue[pendingTimer]) Due {
+		return Due{Next: queue.Next, Do: func() error { return s.timers.fireNext(queue) }}
+	}
+	s.OnTime, s.OnClock = append(s.OnTime, due(s.timers.event)), append(s.OnClock, due(s.timers.clock))
 }
 
 func (s *Step) timersFor(timer Timer) (*timers, *state.Queue[pendingTimer]) {
@@ -102,7 +100,7 @@ func (s *Step) SetTimer(timer Timer) {
 	if timer.Clock {
 		next.Meta.Lineage = mix(next.Meta.Lineage)
 	}
-	next.Meta.Time, next.Meta.Mark = timer.EventTime, max(timer.EventTime, s.Meta.Mark, s.promised.Watermark)
+	next.Meta.Time, next.Meta.Mark = timer.EventTime, max(timer.EventTime, s.Meta.Mark, s.Promised())
 
 	pending, isNew := queue.Mut(timer.At, s.Key, ts.name)
 	if !isNew {
@@ -170,38 +168,12 @@ func (ts *timers) release(timer Timer, key []byte, meta *Meta) {
 	}
 }
 
-// hold returns the watermark that the pending timers allow the step to promise.
-func (ts *timers) hold() int64 { return min(instant.Add(ts.event.Next(), -1), ts.holds.Next()) }
-
-// due returns the queue whose first timer should fire now, or nil.
-func (ts *timers) due(input Progress) *state.Queue[pendingTimer] {
-	if at := ts.event.Next(); at != instant.End && at <= input.Watermark {
-		return ts.event
+// hold returns the least mark of the timers whose outputs will be behind their own times.
+func (ts *timers) hold() int64 {
+	if ts == nil {
+		return instant.End
 	}
-	if at := ts.clock.Next(); at != instant.End && (at <= ts.step.Task.Turn.Now || input.Ended) {
-		return ts.clock
-	}
-	return nil
-}
-
-// fireDue fires as many timers as the turn allows, in one bundle, and reports whether more are due.
-func (ts *timers) fireDue(input Progress) (more bool, err error) {
-	t := ts.step.Task
-	if ts.due(input) != nil && t.Turn.Timers > 0 {
-		err = ts.step.Bundle(func() error {
-			for queue := ts.due(input); queue != nil && t.Spend(); queue = ts.due(input) {
-				if err := ts.fireNext(queue); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	if more = ts.due(input) != nil; more {
-		t.WakeAt(instant.None)
-	}
-	t.WakeAt(ts.clock.Next())
-	return more, err
+	return ts.holds.Next()
 }
 
 func (ts *timers) fireNext(queue *state.Queue[pendingTimer]) error {
@@ -220,16 +192,14 @@ func (ts *timers) fire(timer Timer, routed []byte, pending pendingTimer) error {
 	ts.current, ts.pending, ts.firing = timer, pending, &ts.current
 	s.Hook, s.Key, s.Meta, s.Emitted = "OnTimer", routed, &ts.pending.Meta, 0
 	s.Meta.Mark = max(s.Meta.Mark, s.promised.Watermark)
-	if skip := s.Task.Env.Skip; len(skip) > 0 && skip[s.Meta.Digest()] {
+	if s.Task.Skips(s.Meta) {
 		ts.firing = nil
-		return s.Task.Reject(s.Node, s.Meta, deadletter.Skipped, errSkipped, s.Firing())
+		return s.Task.Skip(s.Node, s.Meta, s.Firing())
 	}
 	s.Observe("OnTimer")
-	if err := s.Hooks.OnTimer(timer); err != nil {
-		return err
-	}
+	err := s.Hooks.OnTimer(timer)
 	ts.firing = nil
-	return s.Flush(BatchRecords)
+	return err
 }
 
 // Fire calls OnTimer for a timer that a test gives, and removes it if it was set.
