@@ -18,6 +18,9 @@ func bound[V any, H interface {
 }](s *task.Step, handle H) V {
 	value, ok := task.Bound[H, V](s, handle)
 	if !ok {
+		if s.Misused != nil {
+			s.Misused(fmt.Errorf("%s does not have %s in its weir.Uses", s.Node.Describe(), handle.describe()))
+		}
 		task.Abort(task.Fatal(task.Blameless(fmt.Errorf("it uses %s, which is not in its weir.Uses", handle.describe()))))
 	}
 	return value

@@ -39,7 +39,6 @@ func (s KeyedStream[K, T]) records() plan.Stream[T] { return plan.Keyed[K, T](s)
 func (s Stream[T]) base() plan.Stream[T]         { return plan.Stream[T](s) }
 func (s KeyedStream[K, T]) base() plan.Stream[T] { return plan.Keyed[K, T](s).Stream() }
 
-//nolint:unused // It is called through Input.
 func (Stream[T]) keyed() (plan.Keyed[NoKey, T], bool)       { return plan.Keyed[NoKey, T]{}, false }
 func (s KeyedStream[K, T]) keyed() (plan.Keyed[K, T], bool) { return plan.Keyed[K, T](s), true }
 

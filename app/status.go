@@ -10,6 +10,8 @@ type Status struct {
 	Epochs, Retries int64
 	// Trouble is the latest failure, until work commits again. It shows an outage being waited out.
 	Trouble error
+	// Stall says which quiet partition keeps timers or windows waiting for event time, if one does.
+	Stall string
 	// Progress is how far the sources have been read, out of Size, in their connectors' unit, which
 	// for files is bytes. Size is 0 if it is unknown, as for a stream.
 	Progress, Size int64
@@ -40,7 +42,7 @@ func (j *Job) Status() Status {
 	}
 	s := engine.Status()
 	return Status{
-		Run: countsOf(s.Run), Total: countsOf(s.Total), Epochs: s.Epochs, Retries: s.Retries, Trouble: s.Trouble,
+		Run: countsOf(s.Run), Total: countsOf(s.Total), Epochs: s.Epochs, Retries: s.Retries, Trouble: s.Trouble, Stall: s.Stall,
 		Progress: s.Progress, Size: s.Size, Complete: s.Complete, WasComplete: s.WasComplete,
 	}
 }

@@ -163,7 +163,6 @@ func TestStructStateIsReadBackAsItWasSet(t *testing.T) {
 }
 
 func TestProtobufStateIsReadBackAsItWasSet(t *testing.T) {
-	t.Skip("package deep walks a message's cyclic bookkeeping before it ignores it, and so hangs")
 	joined := weir.NewValue[*wrapperspb.Int64Value]("joined")
 	h := weirtest.Func(t, countWord, weirtest.Uses(joined))
 	joined.Set(h.State("key"), wrapperspb.Int64(42))

@@ -26,7 +26,7 @@ func isEmpty(value any) bool {
 
 // equal keeps go-cmp, which is slow, for values that differ.
 func (r Records[T]) equal(a, b *T) bool {
-	return deep.Equal(a, b) || len(r.options) > 0 && cmp.Equal(*a, *b, likeCodecs, cmp.Options(r.options))
+	return deep.Identical(a, b) || deep.Equal(a, b) || len(r.options) > 0 && cmp.Equal(*a, *b, likeCodecs, cmp.Options(r.options))
 }
 
 // inOrder describes how two lists differ, or returns "".

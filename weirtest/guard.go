@@ -2,14 +2,19 @@ package weirtest
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir/internal/task"
 )
 
-var errExited = errors.New("the goroutine was ended")
+var (
+	errExited = errors.New("the goroutine was ended")
+	errHung   = errors.New("the time is up")
+)
 
 // guarded runs something that calls user code. It ends the test if that hangs or ends its goroutine.
 func (g *rig) guarded(work func() error) error {
@@ -17,27 +22,36 @@ func (g *rig) guarded(work func() error) error {
 	if g.isAbandoned.Load() {
 		g.t.FailNow()
 	}
-	done, timeout := make(chan error, 1), time.NewTimer(g.settings.Timeout)
-	defer timeout.Stop()
-	go func() {
-		err := errExited
+	// The work runs as a coroutine, which wakes no thread and stays on a warm core. Whichever of the
+	// work and the timer is first hands control back.
+	var isDecided atomic.Bool
+	next, stop := iter.Pull(func(yield func(error) bool) {
+		decide := func(err error) {
+			if isDecided.CompareAndSwap(false, true) {
+				yield(err)
+			}
+		}
+		growStack()
+		timer, err := time.AfterFunc(g.settings.Timeout, func() { decide(errHung) }), errExited
 		defer func() {
 			// Tasks catch their own panics. This is for the rest, such as a resource's Close.
 			if value := recover(); value != nil {
 				err = task.Recovered(value)
 			}
-			done <- err
+			timer.Stop()
+			decide(err)
 		}()
 		err = work()
-	}()
-	select {
-	case err := <-done:
-		if !errors.Is(err, errExited) {
-			return err
-		}
+	})
+	switch err, _ := next(); {
+	case errors.Is(err, errExited):
+		defer stop() // which ends this goroutine too
 		g.abandon("%s ended its goroutine, as t.Fatal and a mock's unexpected call do", g.whatRuns())
-	case <-timeout.C:
+	case errors.Is(err, errHung):
 		g.abandon("%s is still running after %v: it hangs, or needs a longer weirtest.Timeout", g.whatRuns(), g.settings.Timeout)
+	default:
+		stop()
+		return err
 	}
 	return nil
 }
@@ -125,3 +139,14 @@ func (g *rig) closeParts() error {
 	}
 	return errors.Join(errs...)
 }
+
+// growStack makes room for the engine while the stack is still cheap to move.
+//
+//go:noinline
+func growStack() {
+	var frame [12 << 10]byte
+	touch(frame[:])
+}
+
+//go:noinline
+func touch([]byte) {}

@@ -180,7 +180,9 @@ func (h *Harness[K, I, O]) State(key K) weir.KeyScope {
 			h.t.Fatalf("the state cannot be reached, because the function cannot start: %v", h.Err())
 		}
 		h.mayHaveSeeds = true
-		return h.task.Step(h.step.Node).WithKey(routed)
+		found := h.task.Step(h.step.Node).WithKey(routed)
+		found.Misused = h.misused
+		return found
 	}).(weir.KeyScope)
 }
 

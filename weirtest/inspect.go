@@ -22,6 +22,7 @@ func (r *Runner) State(step string, key any) weir.KeyScope {
 			r.t.Fatalf("%v", err)
 		}
 		r.mayHaveSeeds = true
+		found.Misused = r.misused
 		return found
 	}).(weir.KeyScope)
 }
@@ -60,6 +61,8 @@ func (g *rig) namedStep(name string) *plan.Step {
 	}
 	return step
 }
+
+func (g *rig) misused(err error) { g.t.Fatalf("%v", err) }
 
 // functionStep finds a step that runs a function.
 func (g *rig) functionStep(name string) *plan.Step {
@@ -103,4 +106,13 @@ func (g *rig) stored() map[string]int {
 		}
 	}
 	return counts
+}
+
+// Stall says which quiet partition keeps timers or windows waiting, as the log would in production.
+// It is empty if nothing waits for event time.
+func (r *Runner) Stall() string {
+	if r.engine == nil {
+		return ""
+	}
+	return r.engine.Status().Stall
 }

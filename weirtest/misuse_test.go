@@ -36,6 +36,8 @@ func TestMisuseOfARunnerSaysWhatIsWrong(t *testing.T) {
 		return func(t testing.TB) { f(weirtest.Start(t, counting, options...)) }
 	}
 	allFail(t, []failure{
+		{"state of another step", use(func(r *weirtest.Runner) { weir.NewValue[int]("other").Get(r.State("count", "a")) }),
+			`step "count" does not have state "other" in its weir.Uses`},
 		{"wrong wiring", runOnA(func(p *weir.Pipeline) { weir.Read(p, words) }),
 			`the pipeline is wired wrongly:
   misuse_test.go:N: the records of source "words" go nowhere: send them To a sink, or Discard them`},

@@ -143,7 +143,7 @@ func (r *Runner) openEngine() (err error) {
 		FirstBatch: task.BatchRecords, FailFast: !r.settings.AllowFailures, Strict: true, Watch: &r.running,
 	}
 	for _, s := range r.pipeline.Sources {
-		config.Sources[s.Name] = r.sources[s.Name]
+		config.Sources[s.Name], s.Decoded = r.sources[s.Name], r.sources[s.Name].takeDecoded
 	}
 	for _, s := range r.pipeline.Sinks {
 		config.Sinks[s.Name] = r.sinks[s.Name]

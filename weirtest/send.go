@@ -109,46 +109,50 @@ type encoder[T any] struct {
 	handle *plan.SourceHandle[T]
 	buffer []byte
 	kept   arena
-	back   *T
+	// back has a place for what each value decodes to.
+	back []T
 }
 
-func (e *encoder[T]) encode(value *T) (encoded []byte, err error) {
+// encode returns the encoding of the value with an index, and perhaps a pointer to what that decodes to.
+func (e *encoder[T]) encode(i int, value *T) (encoded []byte, decoded any, err error) {
 	if e.buffer, err = e.handle.Codec().Encode(e.buffer[:0], value); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if encoded = e.kept.copyOf(e.buffer); e.source.isLossy {
-		return encoded, nil
+		return encoded, nil, nil
 	}
-	var zero T
-	*e.back = zero
-	return encoded, task.DecodeBack(e.handle.Codec(), encoded, value, e.back, deep.Outside)
+	return encoded, &e.back[i], task.DecodeBack(e.handle.Codec(), encoded, value, &e.back[i], deep.Outside)
 }
 
-func newEncoder[T any](r *Runner, to *weir.Source[T]) encoder[T] {
+func newEncoder[T any](r *Runner, to *weir.Source[T], values int) encoder[T] {
 	r.t.Helper()
-	return encoder[T]{source: r.source(to.Name()), handle: (*plan.SourceHandle[T])(to), back: new(T)}
+	return encoder[T]{source: r.source(to.Name()), handle: (*plan.SourceHandle[T])(to), back: make([]T, values)}
 }
 
 func queueValues[T any](r *Runner, to *weir.Source[T], partition int, values []T) {
 	r.t.Helper()
-	e := newEncoder(r, to)
+	e := newEncoder(r, to, len(values))
 	l := r.partition(e.source, partition)
+	isRead := slices.ContainsFunc(r.pipeline.Sources, func(s *plan.Source) bool { return s.Handle == any(to) })
 	l.entries = slices.Grow(l.entries, len(values))
 	for i := range values {
-		encoded, err := e.encode(&values[i])
+		encoded, decoded, err := e.encode(i, &values[i])
 		if err != nil {
 			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
 		}
 		l.addValue(encoded)
+		if isRead {
+			l.entries[len(l.entries)-1].decoded = decoded
+		}
 	}
 }
 
 func queueRecords[T any](r *Runner, to *weir.Source[T], records []Record[T]) {
 	r.t.Helper()
-	e := newEncoder(r, to)
+	e := newEncoder(r, to, len(records))
 	for i := range records {
 		given := &records[i]
-		encoded, err := e.encode(&given.Value)
+		encoded, _, err := e.encode(i, &given.Value)
 		if err != nil {
 			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
 		}

@@ -48,7 +48,7 @@ func (*sink) Frame([]byte, *connect.Record) ([]byte, error) {
 
 func (s *sink) Tap(payload []byte, from *task.Task, r *connect.Record, meta *task.Meta, decoded any) []byte {
 	if len(s.spare) == 0 {
-		s.spare = make([]written, min(max(len(s.tapped)/2, 16), 1024))
+		s.spare = make([]written, min(max(len(s.tapped)/4, 16), 1024))
 	}
 	w := &s.spare[0]
 	s.spare = s.spare[1:]

@@ -29,6 +29,8 @@ type logEntry struct {
 	value  []byte
 	offset int64
 	detail *entryDetail
+	// decoded points to what the value decoded to when it was sent, until the engine takes that.
+	decoded any
 }
 
 type entryDetail struct {
@@ -95,6 +97,17 @@ func (s *source) end() {
 		s.used() // it takes a partition to tell the engine
 		s.hasEnded = true
 	}
+}
+
+// takeDecoded saves decoding a record twice. A replay decodes it anew, as it may have been changed.
+func (s *source) takeDecoded(partition string, offset int64) (decoded any) {
+	index, _ := strconv.Atoi(partition)
+	entries := s.logs[index].entries[offset:] // only watermarks push a record back
+	for entries[0].offset != offset || entries[0].detail != nil && !entries[0].detail.watermark.IsZero() {
+		entries = entries[1:]
+	}
+	decoded, entries[0].decoded = entries[0].decoded, nil
+	return decoded
 }
 
 func (*source) SetsWatermarks() {}

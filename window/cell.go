@@ -137,6 +137,17 @@ func openFixed[K, T, A, R any](o *operator[K, T, A, R]) {
 			o.fill(find(end), end)
 		}
 	}
+	o.warm = func(routes []uint32, metas []task.Meta) {
+		var hashes [state.WarmBatch]uint32
+		for i, route := range routes {
+			at := max(metas[i].Time, instant.Min)
+			if o.onClock {
+				at = o.Task.Turn.Now
+			}
+			hashes[i] = state.QueueHash(o.cutter.firstEnd(at), route)
+		}
+		open.Warm(hashes[:len(routes)])
+	}
 	var closing cell[A]
 	o.closeBy(open.Next, func() {
 		var end int64

@@ -110,6 +110,7 @@ func openSlices[K, T, A, R any](o *operator[K, T, A, R]) {
 			ends.Mut(c.firstEnd(times.first), o.Key, nil)
 		}
 	}
+	o.warm = func(routes []uint32, _ []task.Meta) { f.slices.Warm(routes) }
 	total := new(A)
 	o.closeBy(ends.Next, func() {
 		var end int64

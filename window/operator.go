@@ -18,6 +18,8 @@ type operator[K, T, A, R any] struct {
 	results *task.Emitter[Result[K, R]]
 	// keep puts what has arrived, for the key in hand, into the windows of its times.
 	keep func(span)
+	// warm gets the keeper ready for a few keys and times.
+	warm func(routes []uint32, metas []task.Meta)
 
 	// What has arrived is a record or a part.
 	record *T
@@ -70,6 +72,7 @@ func (o *operator[K, T, A, R]) receiveRecords(gate *task.Gate[T], b *task.Keyed[
 		gate.Start()
 	}
 	for i := range b.Values {
+		o.warmFrom(i, b.Routes, b.Metas)
 		o.Meta, o.Key, o.record = &b.Metas[i], b.Routed(i), &b.Values[i]
 		at := o.Task.Turn.Now
 		if gate != nil {
@@ -88,6 +91,7 @@ func (o *operator[K, T, A, R]) receiveRecords(gate *task.Gate[T], b *task.Keyed[
 func (o *operator[K, T, A, R]) receiveParts(b *task.Keyed[plan.NoKey, A]) error {
 	closed := o.Input().Watermark
 	for i := range b.Values {
+		o.warmFrom(i, b.Routes, b.Metas)
 		o.Key, o.part = b.Routed(i), &b.Values[i]
 		times := span{b.Metas[i].Mark, b.Metas[i].Time}
 		if o.onClock {
@@ -105,6 +109,13 @@ func (o *operator[K, T, A, R]) receiveParts(b *task.Keyed[plan.NoKey, A]) error 
 		o.keep(times)
 	}
 	return nil
+}
+
+func (o *operator[K, T, A, R]) warmFrom(i int, routes []uint32, metas []task.Meta) {
+	if i%state.WarmBatch == 0 {
+		end := min(i+state.WarmBatch, len(routes))
+		o.warm(routes[i:end], metas[i:end])
+	}
 }
 
 // absorb adds what has arrived to an accumulator. A part goes to only one.

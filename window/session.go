@@ -1,6 +1,9 @@
 package window
 
-import "github.com/weirstream/weir/internal/state"
+import (
+	"github.com/weirstream/weir/internal/state"
+	"github.com/weirstream/weir/internal/task"
+)
 
 // sessions keeps each key's open sessions in a map sorted by their ends, with a timer at each end.
 // They never overlap, so those that some records touch stand together in it.
@@ -15,7 +18,7 @@ type sessions[K, T, A, R any] struct {
 
 func openSessions[K, T, A, R any](o *operator[K, T, A, R]) {
 	s := &sessions[K, T, A, R]{operator: o, open: state.OpenMaps(o.Task.Space, o.cells), ends: state.OpenQueue(o.Task.Space, o.closers)}
-	o.keep = s.keep
+	o.keep, o.warm = s.keep, func(routes []uint32, _ []task.Meta) { s.open.Warm(routes) }
 	o.closeBy(s.ends.Next, func() {
 		var end int64
 		end, o.Key, _ = s.ends.Pop()

@@ -84,8 +84,7 @@ func (t *trailing[K, T, A, R]) release() error {
 
 	trail := Trail[K, T, R]{Record: record.Value, Value: t.result(&t.total)}
 	t.keys.Decode(routed[keys.RouteBytes:], &trail.Key)
-	meta := t.Meta.Child(t.Node.Salt, 0)
-	t.out.Add(trail, &meta)
+	t.out.AddChild(trail, t.Meta, t.Node.Salt, 0)
 	return nil
 }
 

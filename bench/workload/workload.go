@@ -10,7 +10,6 @@ import (
 	"io"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"time"
 
 	"github.com/weirstream/weir"
@@ -44,16 +43,21 @@ type Events struct {
 	Seed  uint64
 	// Skewed gives one key half the events.
 	Skewed bool
-	keys   []string
+	keys   int
+	// letters is random text, and key i is the letters from index i on. So making a key costs
+	// neither an allocation nor a look-up in a table larger than the state that is being measured.
+	letters string
 }
+
+const keyLetters = 12
 
 // NewEvents returns a sequence of events over so many keys.
 func NewEvents(count, keys int, seed uint64) *Events {
-	e := &Events{Count: count, Seed: seed, keys: make([]string, keys)}
-	for i := range e.keys {
-		e.keys[i] = "key-" + strconv.Itoa(i)
+	letters := make([]byte, keys+keyLetters)
+	for i := range letters {
+		letters[i] = 'a' + byte(scramble(^uint64(i)-seed<<40)%26)
 	}
-	return e
+	return &Events{Count: count, Seed: seed, keys: keys, letters: string(letters)}
 }
 
 // Events are 10 µs apart, so that a window of 10 s holds a million.
@@ -71,11 +75,11 @@ func scramble(x uint64) uint64 {
 // At returns the event with an index.
 func (e *Events) At(i int) Event {
 	random := scramble(uint64(i) + e.Seed<<40)
-	key := (random >> 32) * uint64(len(e.keys)) >> 32
+	key := (random >> 32) * uint64(e.keys) >> 32
 	if e.Skewed && random&1 == 0 {
 		key = 0
 	}
-	return Event{e.keys[key], startMicros + int64(i)*stepMicros}
+	return Event{e.letters[key : key+keyLetters], startMicros + int64(i)*stepMicros}
 }
 
 func (e Event) key() string     { return e.Key }
@@ -83,7 +87,7 @@ func (e Event) time() time.Time { return time.UnixMicro(e.Micros) }
 
 // checksum is one output's share of a checksum.
 func checksum(key string, numbers ...int64) uint64 {
-	sum := uint64(len(key))<<8 | uint64(key[len(key)-1])
+	sum := uint64(key[0])<<8 | uint64(key[len(key)-1])
 	for _, n := range numbers {
 		sum = scramble(sum + uint64(n)<<16)
 	}

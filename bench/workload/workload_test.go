@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"slices"
@@ -114,7 +113,5 @@ func BenchmarkB(b *testing.B) {
 func BenchmarkC(b *testing.B) {
 	b.Run("uniform", func(b *testing.B) { compare(b, requests(b, NewEvents(5e6, 100e3, 1), 1)) })
 	b.Run("skewed", func(b *testing.B) { compare(b, requests(b, skewed(NewEvents(5e6, 100e3, 1)), 1)) })
-	for _, files := range []int{500} {
-		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) { compare(b, requests(b, NewEvents(5e6, 100e3, 1), files)) })
-	}
+	b.Run("500-files", func(b *testing.B) { compare(b, requests(b, NewEvents(5e6, 100e3, 1), 500)) })
 }

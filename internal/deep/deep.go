@@ -6,6 +6,7 @@ import (
 	"hash/maphash"
 	"math"
 	"reflect"
+	"sync"
 	"time"
 )
 
@@ -33,6 +34,19 @@ func reaches(t reflect.Type, viaString bool) bool {
 		}
 	}
 	return false
+}
+
+// flatTypes notes, for each type, whether == on it can neither panic nor follow a pointer.
+var flatTypes sync.Map
+
+// Identical is a quick proof that two values are the same. If it fails, they may still be.
+func Identical[T any](a, b *T) bool {
+	t := reflect.TypeFor[T]()
+	isFlat, ok := flatTypes.Load(t)
+	if !ok {
+		isFlat, _ = flatTypes.LoadOrStore(t, t.Comparable() && !reaches(t, false))
+	}
+	return isFlat.(bool) && any(*a) == any(*b)
 }
 
 // An OptOut is the key of the struct tag whose value "-" leaves a field out on purpose.
@@ -91,6 +105,10 @@ func (o OptOut) difference(a, b reflect.Value, depth int) (path string, inA, inB
 			break
 		}
 		for i := range a.NumField() {
+			// Looking a field up is slow, but a message's bookkeeping must not even be walked.
+			if !a.Field(i).CanInterface() && o.ignores(a.Type(), i) {
+				continue
+			}
 			if path, inA, inB = o.difference(a.Field(i), b.Field(i), depth); inA.IsValid() && !o.ignores(a.Type(), i) {
 				return "." + a.Type().Field(i).Name + path, inA, inB
 			}

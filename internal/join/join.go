@@ -131,7 +131,7 @@ func (j *Join[K, L, R, O]) Open(t *task.Task) (task.Operator, error) {
 		leftSlice, unmatched = 1, func(l *task.Stamped[L]) {
 			if b.Meta = &l.Meta; l.Meta.Mark != matched {
 				var none R
-				out.Add(j.Func(l.Value, none, false), new(l.Meta.Child(b.Node.Salt, 0)))
+				out.AddChild(j.Func(l.Value, none, false), &l.Meta, b.Node.Salt, 0)
 			}
 		}
 	}

@@ -27,13 +27,14 @@ type commit struct {
 
 // hasChanges reports whether the open epoch is worth a commit.
 func (e *Engine) hasChanges() bool {
-	if e.epoch.records > 0 || e.epoch.hasWork || e.outbox.Bytes() > 0 || e.isComplete() != e.manifest.Complete {
-		return true
-	}
-	return slices.ContainsFunc(e.workers, func(w *worker) bool { return w.dirtyBytes > 0 }) ||
+	return e.hasDoneWork() || slices.ContainsFunc(e.workers, func(w *worker) bool { return w.dirtyBytes > 0 }) ||
 		slices.ContainsFunc(e.inputs, func(in *input) bool {
 			return in.record != in.sealed || slices.ContainsFunc(in.partitions, func(p *partition) bool { return p.changed })
 		})
+}
+
+func (e *Engine) hasDoneWork() bool {
+	return e.epoch.records > 0 || e.epoch.hasWork || e.outbox.Bytes() > 0 || e.isComplete() != e.manifest.Complete
 }
 
 func (e *Engine) isComplete() bool {

@@ -40,7 +40,7 @@ func (e *Engine) step() (worked bool, err error) {
 // Run runs the pipeline on a real clock until it is over, or stop is closed. It commits before it
 // returns, unless it fails or its context is cancelled.
 func (e *Engine) Run(stop <-chan struct{}) error {
-	r := runner{Engine: e, stop: stop, listedAt: e.now, timer: time.NewTimer(0)}
+	r := runner{Engine: e, stop: stop, firstEpoch: e.manifest.Epoch, listedAt: e.now, timer: time.NewTimer(0)}
 	defer r.timer.Stop()
 	for {
 		isOver, err := r.turn()
@@ -59,6 +59,7 @@ type runner struct {
 	timer            *time.Timer
 	pollAt, listedAt int64
 	loggedStall      int64
+	firstEpoch       uint64
 	// pollEvery grows while the sources are quiet.
 	pollEvery time.Duration
 }
@@ -100,7 +101,8 @@ func (r *runner) turn() (isOver bool, err error) {
 	}
 	settings := &r.Pipeline.Spec.Runtime
 	cutAt := instant.Add(r.epoch.started, settings.Epoch)
-	if !worked {
+	// The first commit comes early too, so that a run which keeps being killed still gets somewhere.
+	if !worked || r.manifest.Epoch == r.firstEpoch {
 		cutAt = min(cutAt, instant.Add(r.epoch.started, settings.IdleEpoch))
 	}
 	switch {
@@ -206,7 +208,8 @@ func (e *Engine) settle() error {
 			}
 		}
 	}
-	if e.hasChanges() {
+	// A start that found nothing to do can be made again.
+	if e.hasChanges() && (e.manifest.Epoch > 0 || e.hasDoneWork()) {
 		if err := e.cut(); err != nil {
 			return err
 		}

@@ -15,6 +15,8 @@ type due struct {
 // A dueHeap is a four-way heap. container/heap would box each element.
 type dueHeap struct {
 	items []due
+	// front holds, the earliest last, some that were taken off the top to be warmed together.
+	front []due
 	keyOf keyOf
 }
 
@@ -47,7 +49,42 @@ func (h *dueHeap) siftUp(i int, d due) {
 	h.items[i] = d
 }
 
+func (h *dueHeap) len() int { return len(h.items) + len(h.front) }
+
+func (h *dueHeap) topIsInFront() bool {
+	return len(h.front) > 0 && (len(h.items) == 0 || h.before(h.front[len(h.front)-1], h.items[0]))
+}
+
+func (h *dueHeap) top() due {
+	if h.topIsInFront() {
+		return h.front[len(h.front)-1]
+	}
+	return h.items[0]
+}
+
 func (h *dueHeap) pop() due {
+	if !h.topIsInFront() {
+		return h.popItem()
+	}
+	top := h.top()
+	h.front = h.front[:len(h.front)-1]
+	return top
+}
+
+// refillFront fills the front if it is empty and the heap is large, and returns what it took.
+func (h *dueHeap) refillFront() []due {
+	const taken, fitsInCache = 64, 2048
+	if len(h.front) > 0 || len(h.items) < fitsInCache {
+		return nil
+	}
+	for range taken {
+		h.front = append(h.front, h.popItem())
+	}
+	slices.Reverse(h.front)
+	return h.front
+}
+
+func (h *dueHeap) popItem() due {
 	top, last := h.items[0], h.items[len(h.items)-1]
 	all := h.items[:len(h.items)-1]
 	if h.items = all; len(all) == 0 {
@@ -70,8 +107,8 @@ func (h *dueHeap) pop() due {
 
 // keep drops the elements that are not wanted.
 func (h *dueHeap) keep(wanted func(due) bool) {
-	all := h.items
-	h.items = all[:0]
+	all := append(h.items, h.front...)
+	h.items, h.front = all[:0], h.front[:0]
 	for _, d := range all {
 		if wanted(d) {
 			h.push(d)

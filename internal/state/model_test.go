@@ -284,20 +284,27 @@ func (t *trial) emptyOut() {
 	}
 }
 
-func TestAScanOfKeysResumesWithOtherTasks(t *testing.T) {
-	var disk store.Memory
-	def := Table[int]{Name: Name{"step", "state"}, Keys: stringKeys.Layout, Format: Format[int]{Codec: codec.CBOR[int]()}}
-	space, changes := NewSpace(disk.View(), 0, 1), new(store.Changes)
-	values := OpenValues(space, def)
-	for i := range 500 {
+func TestMissesAfterARestartReadTheRestOfTheStateIn(t *testing.T) {
+	const keyCount = 10_000
+	disk, def := storedNumbers(t, keyCount)
+	values := OpenValues(NewSpace(disk.View(), 0, 1), def)
+	for i := range keyCount {
 		routed, _ := stringKeys.AppendRouted(nil, new(fmt.Sprint(i)))
-		*values.Mut(routed) = i
+		if i%2 == 0 {
+			values.Clear(routed)
+		}
+		if got := values.Get(routed); (got == nil) != (i%2 == 0) || got != nil && *got != i {
+			t.Fatalf("key %d has %v", i, got)
+		}
 	}
-	space.Seal(changes)
-	if err := disk.Commit([]*store.Changes{changes}); err != nil {
-		t.Fatal(err)
+	if !values.complete || values.misses > keyCount/8 {
+		t.Errorf("the cache is complete: %v, after %d misses", values.complete, values.misses)
 	}
+}
 
+func TestAScanOfKeysResumesWithOtherTasks(t *testing.T) {
+	disk, def := storedNumbers(t, 500)
+	values := OpenValues(NewSpace(disk.View(), 0, 1), def)
 	visited := values.StoredKeys(nil, 123)
 	cursor := visited[len(visited)-1]
 	for task := range 3 {
@@ -313,4 +320,20 @@ func TestAScanOfKeysResumesWithOtherTasks(t *testing.T) {
 	if len(visited) != 500 || len(distinct) != 500 {
 		t.Errorf("visited %d keys, of which %d differ, want 500", len(visited), len(distinct))
 	}
+}
+
+func storedNumbers(t *testing.T, n int) (*store.Memory, Table[int]) {
+	disk := new(store.Memory)
+	def := Table[int]{Name: Name{"step", "state"}, Keys: stringKeys.Layout, Format: Format[int]{Codec: codec.CBOR[int]()}}
+	space, changes := NewSpace(disk.View(), 0, 1), new(store.Changes)
+	values := OpenValues(space, def)
+	for i := range n {
+		routed, _ := stringKeys.AppendRouted(nil, new(fmt.Sprint(i)))
+		*values.Mut(routed) = i
+	}
+	space.Seal(changes)
+	if err := disk.Commit([]*store.Changes{changes}); err != nil {
+		t.Fatal(err)
+	}
+	return disk, def
 }

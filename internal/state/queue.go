@@ -114,7 +114,7 @@ func (q *Queue[V]) Cancel(at int64, routed, name []byte) (value V, found bool) {
 	}
 	value = *q.Value(slot)
 	q.remove(slot)
-	if q.cancelled++; q.cancelled > len(q.heap.items)/2+64 {
+	if q.cancelled++; q.cancelled > q.heap.len()/2+64 {
 		q.heap.keep(q.isWanted)
 	}
 	return value, true
@@ -136,16 +136,20 @@ func (q *Queue[V]) isWanted(d due) bool {
 // Next returns the time of the earliest value, or [instant.End] if there is none.
 func (q *Queue[V]) Next() int64 {
 	for {
-		switch items := q.heap.items; {
-		case len(items) > 0 && q.cancelled > 0 && !q.isWanted(items[0]):
-			q.heap.pop()
-		case len(items) > 0 && (q.horizon == nil || !q.isBeyondHorizon(q.Key(items[0].slot))):
-			return items[0].at
-		case q.horizon == nil:
-			return instant.End
-		default:
-			q.loadPage()
+		if q.heap.len() > 0 {
+			top := q.heap.top()
+			if q.cancelled > 0 && !q.isWanted(top) {
+				q.heap.pop()
+				continue
+			}
+			if q.horizon == nil || !q.isBeyondHorizon(q.Key(top.slot)) {
+				return top.at
+			}
 		}
+		if q.horizon == nil {
+			return instant.End
+		}
+		q.loadPage()
 	}
 }
 
@@ -156,6 +160,14 @@ func (q *Queue[V]) Pop() (at int64, key []byte, value V) {
 	key, value = q.Key(d.slot)[TimeBytes:], *q.Value(d.slot)
 	q.at(d.slot).flags &^= queued
 	q.remove(d.slot)
+	// Those that follow lie all over memory, and are likely to be popped too.
+	if next := q.heap.refillFront(); next != nil {
+		var hashes [WarmBatch]uint32
+		for i := range next {
+			hashes[i] = q.at(next[i].slot).hash
+		}
+		q.Warm(hashes[:len(next)])
+	}
 	return d.at, key, value
 }
 

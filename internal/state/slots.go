@@ -15,7 +15,9 @@ type Slots[V any] struct {
 	// Each word of index is a hash in the high half and a slot plus one in the low half, or zero.
 	// It is probed linearly and is at most half full.
 	index []uint64
-	pages []page[V]
+	pages []*[pageSlots]entry[V]
+	// longKeys has the keys that do not fit their entries, by page. It keeps their buffers for reuse.
+	longKeys []*[pageSlots][]byte
 	// A released slot waits in retired until no pointer to it can be held, and then in free.
 	free, retired []Slot
 	end           Slot
@@ -31,16 +33,10 @@ type Slot int32
 const NoSlot Slot = -1
 
 const (
-	pageSlots   = 128
+	pageSlots   = 64
 	inlineBytes = 30
 	longKey     = inlineBytes + 1
 )
-
-type page[V any] struct {
-	entries *[pageSlots]entry[V]
-	// longKeys keeps its buffers for the next entries that need them.
-	longKeys *[pageSlots][]byte
-}
 
 type entry[V any] struct {
 	hash uint32
@@ -70,7 +66,7 @@ func Hash(key []byte) uint32 { return uint32(xxh3.Hash(key)) }
 func (s *Slots[V]) Len() int { return s.count }
 
 func (s *Slots[V]) at(slot Slot) *entry[V] {
-	return &s.pages[uint32(slot)/pageSlots].entries[uint32(slot)%pageSlots]
+	return &s.pages[uint32(slot)/pageSlots][uint32(slot)%pageSlots]
 }
 
 // Value returns the value in a slot.
@@ -81,7 +77,7 @@ func (s *Slots[V]) Key(slot Slot) []byte {
 	if e := s.at(slot); e.keyLen != longKey {
 		return e.inline[:e.keyLen]
 	}
-	return s.pages[slot/pageSlots].longKeys[slot%pageSlots]
+	return s.longKeys[slot/pageSlots][slot%pageSlots]
 }
 
 // Find returns the slot of a key, or NoSlot.
@@ -111,11 +107,13 @@ func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
 	if len(key) <= inlineBytes {
 		e.keyLen = uint8(copy(e.inline[:], key))
 	} else {
-		p := &s.pages[slot/pageSlots]
-		if p.longKeys == nil {
-			p.longKeys = new([pageSlots][]byte)
+		for int(slot/pageSlots) >= len(s.longKeys) {
+			s.longKeys = append(s.longKeys, nil)
 		}
-		long := &p.longKeys[slot%pageSlots]
+		if s.longKeys[slot/pageSlots] == nil {
+			s.longKeys[slot/pageSlots] = new([pageSlots][]byte)
+		}
+		long := &s.longKeys[slot/pageSlots][slot%pageSlots]
 		e.keyLen, *long = longKey, append((*long)[:0], key...)
 		s.longKeyBytes += longKeyBytes(*long)
 	}
@@ -145,7 +143,7 @@ func (s *Slots[V]) allocate() Slot {
 		return slot
 	}
 	if int(s.end) == len(s.pages)*pageSlots {
-		s.pages = append(s.pages, page[V]{entries: new([pageSlots]entry[V])})
+		s.pages = append(s.pages, new([pageSlots]entry[V]))
 	}
 	s.end++
 	return s.end - 1
@@ -186,7 +184,7 @@ func (s *Slots[V]) recycle() {
 		e := s.at(slot)
 		e.value = zero
 		if e.keyLen == longKey {
-			key := &s.pages[slot/pageSlots].longKeys[slot%pageSlots]
+			key := &s.longKeys[slot/pageSlots][slot%pageSlots]
 			if s.longKeyBytes -= longKeyBytes(*key); cap(*key) > longestKeptKey {
 				*key = nil
 			}
@@ -199,9 +197,9 @@ func (s *Slots[V]) recycle() {
 func (s *Slots[V]) Reset() {
 	clear(s.index)
 	for _, p := range s.pages[:(s.end+pageSlots-1)/pageSlots] {
-		clear(p.entries[:])
+		clear(p[:])
 	}
-	*s = Slots[V]{index: s.index, pages: s.pages}
+	*s = Slots[V]{index: s.index, pages: s.pages, longKeys: s.longKeys}
 }
 
 // WarmBatch is how many hashes [Slots.Warm] takes at once. Their entries fit the nearest cache.
@@ -229,7 +227,11 @@ func (s *Slots[V]) Warm(hashes []uint32) {
 	}
 	for _, slot := range found[:len(hashes)] {
 		e := s.at(slot)
-		sum += e.hash + uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e)-1, 63))))
+		const line = 64
+		for offset := uintptr(0); offset < min(unsafe.Sizeof(*e)-1, 2*line); offset += line {
+			sum += uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), offset)))
+		}
+		sum += uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e)-1, 2*line))))
 	}
 	s.warmed = sum // or the compiler drops the loads
 }

@@ -127,6 +127,15 @@ func (t *table[V]) remove(slot Slot) {
 
 func (t *table[V]) seal(changes *store.Changes) {
 	changes.Grow(len(t.changed), inlineBytes)
+	// Where much has changed, a pass in the order of memory is quicker than one in that of the changes.
+	if len(t.changed) > int(t.end)/8 {
+		t.changed = t.changed[:0]
+		for slot := range t.end {
+			if t.at(slot).flags&dirty != 0 {
+				t.changed = append(t.changed, slot)
+			}
+		}
+	}
 	for _, slot := range t.changed {
 		e := t.at(slot)
 		e.flags &^= dirty
@@ -167,6 +176,9 @@ func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
 	if t.space.Strict && !t.Format.Trusted {
 		back := new(V)
 		t.decode(key, data, back)
+		if deep.Identical(&e.value, back) {
+			return
+		}
 		if err := deep.Inside.Survived(&e.value, back); err != nil {
 			t.fail(key, err)
 		}

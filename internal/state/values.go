@@ -13,6 +13,10 @@ type Values[V any] struct {
 	// complete says that every stored key is cached, so that a miss needs no read.
 	complete bool
 	expiry   *expiry[V]
+	// unread is where reading ahead goes on from, and misses is what has been paid towards that.
+	// It is nil once the state has proved too large for the cache.
+	unread []byte
+	misses int
 }
 
 // OpenValues adds a state to a space.
@@ -26,15 +30,40 @@ func OpenValues[V any](space *Space, def Table[V]) *Values[V] {
 func openValues[V any](space *Space, def Table[V], part Part) *Values[V] {
 	v := &Values[V]{complete: true}
 	v.init(space, def, part)
-	from, to := space.bounds(v.prefix)
-	if def.Replicated {
-		from, to = v.prefix.Bounds()
-	}
+	from, to := v.bounds()
+	v.unread = from
 	space.scan(def.Name, from, to, func(_, _ []byte) bool {
 		v.complete = false
 		return false
 	})
 	return v
+}
+
+func (v *Values[V]) bounds() (from, to []byte) {
+	if v.Replicated {
+		return v.prefix.Bounds()
+	}
+	return v.space.bounds(v.prefix)
+}
+
+// readAhead makes the cache complete again after a restart, at which point misses become free.
+// Scanning is so much cheaper than looking up that this at most doubles what a short run pays.
+func (v *Values[V]) readAhead() {
+	const missesPerScan, rowsPerMiss = 256, 16
+	if v.misses++; v.unread == nil || v.misses%missesPerScan != 0 {
+		return
+	}
+	from, rows := v.unread, missesPerScan*rowsPerMiss
+	_, to := v.bounds()
+	v.complete = true
+	v.space.scan(v.Name, from, to, func(key, data []byte) bool {
+		if rows--; rows < 0 {
+			v.unread, v.complete = v.prefix.Key(nil, key), false
+		} else if v.Find(routeHash(key), key) == NoSlot {
+			v.at(v.adopt(routeHash(key), key, data)).flags &^= recent
+		}
+		return v.complete
+	})
 }
 
 // lookup returns the slot that says whether a key has a value, or NoSlot if it has none.
@@ -47,6 +76,7 @@ func (v *Values[V]) lookup(key []byte) Slot {
 	if slot = v.load(hash, key); slot == NoSlot {
 		slot = v.Insert(hash, key)
 	}
+	v.readAhead()
 	return slot
 }
 
@@ -108,7 +138,9 @@ func (v *Values[V]) drop(slot Slot, e *entry[V]) int {
 	if v.isPinned(e) {
 		return 0
 	}
-	v.complete = v.complete && e.flags&live == 0
+	if e.flags&live != 0 {
+		v.complete, v.unread = false, nil
+	}
 	v.release(slot)
 	return 1
 }

@@ -101,33 +101,58 @@ func (w *Wire[B]) Push(b *B) error {
 
 // An Emitter collects the records that a node makes, and passes them on in batches.
 type Emitter[T any] struct {
-	Batch[T]
-	wire *Wire[Batch[T]]
-	node *Node
+	// batch is nil while there are no records.
+	batch   *Batch[T]
+	batches pool[Batch[T]]
+	wire    *Wire[Batch[T]]
+	node    *Node
 }
 
 // NewEmitter returns an emitter for a port.
 func NewEmitter[T any](t *Task, port *Port) *Emitter[T] {
-	return &Emitter[T]{wire: WireOf[Batch[T]](t, port), node: port.Node}
+	return &Emitter[T]{batches: poolOf[Batch[T]](), wire: WireOf[Batch[T]](t, port), node: port.Node}
+}
+
+// Add adds a record.
+func (e *Emitter[T]) Add(value T, meta *Meta) {
+	if e.batch == nil {
+		e.batch = e.batches.get()
+	}
+	e.batch.Add(value, meta)
+}
+
+// AddChild adds a record's output. Finishing its envelope in place saves the processor a stall.
+func (e *Emitter[T]) AddChild(value T, parent *Meta, salt uint64, index uint32) {
+	e.Add(value, parent)
+	e.batch.Metas[len(e.batch.Metas)-1].descend(parent, salt, index)
 }
 
 // Flush passes the records on, if there are at least so many.
 func (e *Emitter[T]) Flush(atLeast int) error {
-	if len(e.Values) < max(atLeast, 1) {
+	if e.batch == nil || len(e.batch.Values) < atLeast {
 		return nil
 	}
+	return e.flush()
+}
+
+func (e *Emitter[T]) flush() error {
+	b := e.batch
 	if t := e.wire.task; len(t.Env.Skip) > 0 {
-		kept := Batch[T]{e.Values[:0], e.Metas[:0]}
-		for i := range e.Values {
-			if !t.Skips(&e.Metas[i]) {
-				kept.Add(e.Values[i], &e.Metas[i])
-			} else if err := t.Skip(e.node, &e.Metas[i], &e.Values[i]); err != nil {
+		kept := Batch[T]{b.Values[:0], b.Metas[:0]}
+		for i := range b.Values {
+			if !t.Skips(&b.Metas[i]) {
+				kept.Add(b.Values[i], &b.Metas[i])
+			} else if err := t.Skip(e.node, &b.Metas[i], &b.Values[i]); err != nil {
 				return err
 			}
 		}
-		e.Batch = kept
+		*b = kept
 	}
-	err := e.wire.Push(&e.Batch)
-	e.Reset()
-	return err
+	if err := e.wire.Push(b); err != nil {
+		return err
+	}
+	b.Reset()
+	e.batches.put(b)
+	e.batch = nil
+	return nil
 }

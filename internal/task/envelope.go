@@ -43,9 +43,13 @@ type Extra struct {
 // Child returns the envelope of the record's output with the given index, at a step with that salt.
 func (m *Meta) Child(salt uint64, index uint32) Meta {
 	child := *m
-	child.Lineage = mix(m.Lineage + salt + uint64(index)*0x9E3779B97F4A7C15)
-	child.Order = appendOrder(m.Order, index)
+	child.descend(m, salt, index)
 	return child
+}
+
+func (m *Meta) descend(parent *Meta, salt uint64, index uint32) {
+	m.Lineage = mix(parent.Lineage + salt + uint64(index)*0x9E3779B97F4A7C15)
+	m.Order = appendOrder(parent.Order, index)
 }
 
 // mix is a bijection in which each bit of x moves about half the bits of the result.

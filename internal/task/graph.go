@@ -105,13 +105,13 @@ type Operator func(inputs []Progress) (Progress, error)
 // Progress is what a stream has promised about the records that it has yet to give.
 type Progress struct {
 	// Watermark is a time that their marks will not be below.
-	Watermark int64
+	Watermark int64 `cbor:"1,keyasint"`
 	// Idle says that the stream is caught up and has asked not to hold time back.
-	Idle bool
+	Idle bool `cbor:"-"`
 	// Loaded says that all that its sources held at the first start has passed.
-	Loaded bool
+	Loaded bool `cbor:"2,keyasint"`
 	// Ended says that there are none, here or in any source of the pipeline.
-	Ended bool
+	Ended bool `cbor:"3,keyasint"`
 }
 
 var (

@@ -37,7 +37,7 @@ func OpenOutput[T any](s *Step, port *Port, handle any) *StepOutput[T] {
 // Emit adds an output of the record in hand.
 func (o *StepOutput[T]) Emit(value T) {
 	s := o.step
-	o.Values, o.Metas = append(o.Values, value), append(o.Metas, s.Meta.Child(s.Node.Salt, s.Emitted))
+	o.AddChild(value, s.Meta, s.Node.Salt, s.Emitted)
 	if s.Emitted++; o.watched {
 		o.watch(s.Meta)
 	}
@@ -57,7 +57,7 @@ func (o *StepOutput[T]) EmitFor(parent *Meta, value T) {
 }
 
 func (o *StepOutput[T]) watch(parent *Meta) {
-	value, meta := &o.Values[len(o.Values)-1], &o.Metas[len(o.Metas)-1]
+	value, meta := &o.batch.Values[len(o.batch.Values)-1], &o.batch.Metas[len(o.batch.Metas)-1]
 	if o.emitted != nil {
 		o.emitted = append(o.emitted, emission[T]{*value, deep.Fingerprint(value), *meta})
 	}

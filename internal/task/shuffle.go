@@ -1,8 +1,6 @@
 package task
 
 import (
-	"sync"
-
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/deadletter"
@@ -16,7 +14,6 @@ type Shuffle[K, T any] struct {
 	Codec codec.Codec[T]
 	// Broadcast sends each record to every task, rather than to the one that owns its key.
 	Broadcast bool
-	batches   sync.Pool
 }
 
 // openInlet receives an edge's messages. Its progress is the least that any sender has promised.
@@ -37,13 +34,15 @@ func openInlet(t *Task, edge *Edge, senders int, receive func(data any) error) O
 
 // OpenReceiver gives the shuffle's records to a port.
 func (s *Shuffle[K, T]) OpenReceiver(t *Task, out *Port) Operator {
-	wire := WireOf[Keyed[K, T]](t, out)
+	wire, batches := WireOf[Keyed[K, T]](t, out), poolOf[Keyed[K, T]]()
 	return openInlet(t, s.Edge, s.senders(nil), func(data any) error {
 		b := data.(*Keyed[K, T])
-		err := wire.Push(b)
+		if err := wire.Push(b); err != nil {
+			return err // whose blame points into the batch
+		}
 		b.Reset()
-		s.batches.Put(b)
-		return err
+		batches.put(b)
+		return nil
 	})
 }
 
@@ -56,14 +55,17 @@ type Sender[K, T any] struct {
 	// filling has a batch, or nil, for each receiving task.
 	filling  []*Keyed[K, T]
 	promised Progress
-	encoded  []byte
+	batches  pool[Keyed[K, T]]
+	// encoded and back are for a strict run.
+	encoded []byte
+	back    T
 }
 
 // OpenSender returns a task's end of the shuffle.
 func (s *Shuffle[K, T]) OpenSender(t *Task) *Sender[K, T] {
 	return &Sender[K, T]{
 		task: t, shuffle: s, node: t.Here().Node, number: s.senders(t.Stage) + t.Index,
-		filling: make([]*Keyed[K, T], s.To.Tasks), promised: Unstarted,
+		filling: make([]*Keyed[K, T], s.To.Tasks), promised: Unstarted, batches: poolOf[Keyed[K, T]](),
 	}
 }
 
@@ -97,7 +99,8 @@ func (s *Sender[K, T]) throughCodec(value *T, meta *Meta) (back *T, err error) {
 	if err != nil {
 		return nil, s.task.Reject(s.node, meta, reasonFor(err, deadletter.Unencodable), err, value)
 	}
-	back = new(T)
+	var zero T
+	back, s.back = &s.back, zero
 	if err := DecodeBack(s.shuffle.Codec, s.encoded, value, back, deep.Inside); err != nil {
 		return nil, err
 	}
@@ -110,11 +113,8 @@ func (s *Sender[K, T]) batchFor(to int) *Keyed[K, T] {
 		return b
 	}
 	s.dispatch(to)
-	if b, _ = s.shuffle.batches.Get().(*Keyed[K, T]); b == nil {
-		b = new(Keyed[K, T])
-	}
-	s.filling[to] = b
-	return b
+	s.filling[to] = s.batches.get()
+	return s.filling[to]
 }
 
 func (s *Sender[K, T]) dispatch(to int) {

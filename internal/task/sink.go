@@ -102,6 +102,8 @@ type sink[T any] struct {
 	format     SinkFormat[T]
 	partitions int
 	record     connect.Record
+	// spare has a place for each value of the batch in hand that a tap will keep.
+	spare []T
 }
 
 func (s *sink[T]) receive(b *Batch[T]) error {
@@ -109,7 +111,9 @@ func (s *sink[T]) receive(b *Batch[T]) error {
 		s.out.Records += int64(len(b.Values))
 		return nil
 	}
-	s.out.reserve()
+	if s.out.reserve(); s.out.tap != nil {
+		s.spare = make([]T, len(b.Values))
+	}
 	for i := range b.Values {
 		s.at.Meta = &b.Metas[i]
 		err := s.write(&b.Values[i], s.at.Meta)
@@ -144,7 +148,7 @@ func (s *sink[T]) write(value *T, meta *Meta) (err error) {
 	}
 	var decoded *T
 	if s.out.tap != nil {
-		decoded = new(T)
+		decoded, s.spare = &s.spare[0], s.spare[1:]
 		check := deep.Outside
 		if s.out.tap.AllowsLoss() {
 			check = deep.Anything
@@ -171,6 +175,9 @@ func DecodeBack[T any](c codec.Codec[T], data []byte, sent, back *T, optOut deep
 	}
 	if err != nil {
 		return Fatal(fmt.Errorf("%T does not survive its codec, which cannot decode what it encoded: %w", *sent, err))
+	}
+	if deep.Identical(sent, back) {
+		return nil
 	}
 	if err := optOut.Survived(sent, back); err != nil {
 		return Fatal(err)

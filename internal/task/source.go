@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weirstream/weir/codec"
@@ -26,6 +25,9 @@ type Source struct {
 	MaxDelay         *time.Duration
 	MaxAhead         time.Duration
 	AllowUndecodable bool
+
+	// Decoded, unless nil, may give a pointer to what a record decodes to, which a test has just checked.
+	Decoded func(partition string, offset int64) any
 
 	decode func(env *Env, c *Chunk, at *Place, now int64) error
 }
@@ -57,8 +59,7 @@ type EventTime[T any] func(value *T, connectors time.Time) time.Time
 // NewSource completes the node at the head of a source's stage. eventTime may be nil.
 func NewSource[T any](out *Port, c codec.Codec[T], eventTime EventTime[T]) *Source {
 	s := &Source{Node: out.Node, Edge: &Edge{}, HasTime: eventTime != nil}
-	d := &decoder[T]{source: s, hash: SourceHash(out.Node.Name), codec: c, eventTime: eventTime}
-	d.batches.New = func() any { return new(Batch[T]) }
+	d := &decoder[T]{source: s, hash: SourceHash(out.Node.Name), codec: c, eventTime: eventTime, batches: poolOf[Batch[T]]()}
 	s.decode = d.decode
 	out.Node.Open = func(t *Task) (Operator, error) {
 		wire := WireOf[Batch[T]](t, out)
@@ -89,11 +90,11 @@ type decoder[T any] struct {
 	hash      uint32
 	codec     codec.Codec[T]
 	eventTime EventTime[T]
-	batches   sync.Pool
+	batches   pool[Batch[T]]
 }
 
 func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
-	b := d.batches.Get().(*Batch[T])
+	b := d.batches.get()
 	size := c.To - c.From
 	b.Values, b.Metas = slices.Grow(b.Values[:0], size)[:size], slices.Grow(b.Metas[:0], size)[:size]
 	clear(b.Values)
@@ -148,7 +149,9 @@ func (d *decoder[T]) record(
 	case len(env.Skip) > 0 && env.Skip[meta.Digest()]:
 		return deadletter.Skipped, errSkipped
 	}
-	if err := d.codec.Decode(data, value); err != nil {
+	if known := d.known(env, meta); known != nil {
+		*value = *known
+	} else if err := d.codec.Decode(data, value); err != nil {
 		return deadletter.Undecodable, err
 	}
 	if d.eventTime == nil {
@@ -160,6 +163,13 @@ func (d *decoder[T]) record(
 		return "", nil
 	}
 	return deadletter.BadTime, d.source.badTime(when, inRange)
+}
+
+func (d *decoder[T]) known(env *Env, meta *Meta) (value *T) {
+	if d.source.Decoded != nil {
+		value, _ = d.source.Decoded(env.Origin(meta.Source, meta.Partition).Partition, meta.Offset).(*T)
+	}
+	return value
 }
 
 func (s *Source) badTime(when time.Time, inRange bool) error {
@@ -185,11 +195,14 @@ func (d *decoder[T]) receive(t *Task, wire *Wire[Batch[T]], c *Chunk) error {
 		b.Metas[i].Mark = mark
 		mark = max(mark, d.source.WatermarkAt(b.Metas[i].Time))
 	}
-	defer d.batches.Put(b)
-	if len(b.Values) == 0 {
-		return nil
+	if len(b.Values) > 0 {
+		if err := wire.Push(b); err != nil {
+			return err
+		}
 	}
-	return wire.Push(b)
+	b.Reset()
+	d.batches.put(b)
+	return nil
 }
 
 // WatermarkAt returns the watermark that a record with this event time brings.

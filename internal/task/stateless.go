@@ -53,12 +53,8 @@ func OpenFlatMap[T, U any](t *Task, in, out *Port, f func(T) []U) {
 		for i := range b.Values {
 			at.Meta = &b.Metas[i]
 			for index, value := range f(b.Values[i]) {
-				made.Values = append(made.Values, value)
-				made.Metas = append(made.Metas, at.Meta.Child(at.Node.Salt, uint32(index)))
-				if len(made.Values) < BatchRecords {
-					continue
-				}
-				if err := made.Flush(1); err != nil {
+				made.AddChild(value, at.Meta, at.Node.Salt, uint32(index))
+				if err := made.Flush(BatchRecords); err != nil {
 					return err
 				}
 			}
@@ -80,8 +76,7 @@ func OpenRename[T any](t *Task, in, out *Port) {
 	at, renamed := t.Here(), NewEmitter[T](t, out)
 	WireOf[Batch[T]](t, in).Connect(at, func(b *Batch[T]) error {
 		for i := range b.Values {
-			child := b.Metas[i].Child(at.Node.Salt, 0)
-			renamed.Add(b.Values[i], &child)
+			renamed.AddChild(b.Values[i], &b.Metas[i], at.Node.Salt, 0)
 		}
 		return renamed.Flush(1)
 	})

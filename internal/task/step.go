@@ -19,6 +19,8 @@ type Step struct {
 	Content func() any
 	// Emitted counts the outputs of the record in hand.
 	Emitted uint32
+	// Misused, unless nil, is told of a handle that the step did not declare. It does not return.
+	Misused func(error)
 
 	bindings []binding
 	warmers  []Warmer

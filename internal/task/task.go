@@ -80,8 +80,8 @@ type Checkpoint struct {
 
 // NodeProgress is one entry of a checkpoint.
 type NodeProgress struct {
-	ID       string
-	Progress Progress
+	ID       string   `cbor:"1,keyasint"`
+	Progress Progress `cbor:"2,keyasint"`
 }
 
 // A Task is one partition of one stage.

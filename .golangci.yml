@@ -1,0 +1,12 @@
+version: "2"
+run:
+  timeout: 10m
+linters:
+  default: standard
+  enable:
+    - misspell
+    - nolintlint
+    - unconvert
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
