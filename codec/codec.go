@@ -17,3 +17,9 @@ type Codec[T any] interface {
 type Checker interface {
 	Check() error
 }
+
+// A Named codec says what format it writes, as a spec would name it. State that was stored under
+// one name is refused under another.
+type Named interface {
+	Name() string
+}
