@@ -50,6 +50,13 @@ func (s scope) Logger() *slog.Logger { return s.step.Logger() }
 // Count adds to one of the step's counters. What is undone is not counted.
 func (s scope) Count(name string, n int64) { s.step.Task.Count(s.step.Node, name, n) }
 
+// RequestCommit ends the epoch as soon as the work in flight is done, so that its output shows sooner.
+func (s scope) RequestCommit() { s.step.Task.Requests.Commit = true }
+
+// RequestStop stops the run as a signal would, once the work in flight has committed. That may
+// include records after this one. It closes nothing, and the next run goes on from there.
+func (s scope) RequestStop() { s.step.Task.Requests.Stop = true }
+
 // Context returns a context for calls to other systems, which is safe to keep. It is cancelled
 // when the run ends or a stop runs out of time.
 func (s scope) Context() context.Context { return s.step.Task.Env.Context }

@@ -24,7 +24,11 @@ func (s *Source[T]) Name() string { return (*plan.SourceHandle[T])(s).Name() }
 
 // Read returns the stream of a source's records. It takes a [Timing] if they have event time.
 func Read[T any](p *Pipeline, source *Source[T], timing ...Timing[T]) Stream[T] {
-	built, site := (*plan.Pipeline)(p).Plan(), task.Calling()
+	return read(task.Calling(), p, source, timing)
+}
+
+func read[T any](site task.Caller, p *Pipeline, source *Source[T], timing []Timing[T]) Stream[T] {
+	built := (*plan.Pipeline)(p).Plan()
 	var t Timing[T]
 	if len(timing) > 0 {
 		if t = timing[0]; t.eventTime == nil || len(timing) > 1 {

@@ -3,6 +3,7 @@ package weir
 import (
 	"reflect"
 	"strings"
+	"time"
 
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
@@ -16,6 +17,8 @@ type (
 	}
 	finishBundleHook[O any] interface{ FinishBundle(*TaskContext[O]) error }
 	endHook[O any]          interface{ OnEnd(*TaskContext[O]) error }
+	visitHook[K, O any]     interface{ OnVisit(*Context[K, O]) error }
+	tickHook[O any]         interface{ OnTick(*TaskContext[O]) error }
 	teardownHook            interface{ Teardown() error }
 )
 
@@ -25,11 +28,13 @@ type hook struct {
 	has reflect.Type
 }
 
-func hooksFor[K, O any]() [6]hook {
+func hooksFor[K, O any]() [8]hook {
 	return [...]hook{
 		{"Setup", reflect.TypeFor[setupHook]()},
 		{"StartBundle", reflect.TypeFor[startBundleHook[O]]()},
 		{"OnTimer", reflect.TypeFor[timerHook[K, O]]()},
+		{"OnVisit", reflect.TypeFor[visitHook[K, O]]()},
+		{"OnTick", reflect.TypeFor[tickHook[O]]()},
 		{"FinishBundle", reflect.TypeFor[finishBundleHook[O]]()},
 		{"OnEnd", reflect.TypeFor[endHook[O]]()},
 		{"Teardown", reflect.TypeFor[teardownHook]()},
@@ -75,6 +80,22 @@ func checkHooks[F, K, O any](step *plan.Step, timerOption any) (onTimer func(*Co
 	return onTimer, hasTimers
 }
 
+// periodOf returns the period of a hook, or 0 if the function does not have it.
+func periodOf[F, Hook any](step *plan.Step, hook, option string, given *time.Duration) time.Duration {
+	const shortest, longest = time.Millisecond, 10 * 365 * 24 * time.Hour
+	switch has := reflect.TypeFor[F]().Implements(reflect.TypeFor[Hook]()); {
+	case has && given == nil:
+		step.Problem("has %s, which needs the option weir.%s", hook, option)
+	case !has && given != nil:
+		step.Problem("has the option weir.%s, but its function has no %s", option, hook)
+	case has && (*given < shortest || *given > longest):
+		step.Problem("has %s every %v, which must be from 1ms to ten years", hook, *given)
+	case has:
+		return *given
+	}
+	return 0
+}
+
 // attach gives the step the hooks that a function has.
 func (i *instance[K, O]) attach(f any, onTimer func(*Context[K, O], Timer) error) {
 	hooks := &i.step.Hooks
@@ -89,6 +110,16 @@ func (i *instance[K, O]) attach(f any, onTimer func(*Context[K, O], Timer) error
 	}
 	if h, ok := f.(endHook[O]); ok {
 		hooks.OnEnd = func() error { return h.OnEnd(&i.keyless) }
+	}
+	if h, ok := f.(tickHook[O]); ok {
+		hooks.OnTick = func() error { return h.OnTick(&i.keyless) }
+	}
+	if h, ok := f.(visitHook[K, O]); ok {
+		visiting := i.step.Visiting
+		hooks.OnVisit = func() error {
+			i.record.key, i.step.Content = nil, visiting
+			return h.OnVisit(&i.record)
+		}
 	}
 	if h, ok := f.(teardownHook); ok {
 		hooks.Teardown = h.Teardown

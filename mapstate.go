@@ -48,7 +48,7 @@ func (m *MapState[S, V]) declare(step *plan.Step) {
 	}
 	table := m.handle().Declare(step, "a map by "+subkeys.Shape())
 	step.Binders = append(step.Binders, func(s *task.Step) {
-		s.Bind(m, &openMap[S, V]{Maps: state.OpenMaps(s.Task.Space, table), subkeys: subkeys})
+		s.Bind(m, &openMap[S, V]{Maps: state.OpenMaps(s.Task.Space, *table), subkeys: subkeys})
 	})
 }
 

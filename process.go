@@ -3,6 +3,7 @@ package weir
 import (
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
@@ -11,12 +12,14 @@ import (
 // A Function handles records of type I that have keys of type K, and emits records of type O.
 //
 // Each task has its own instance, which one goroutine at a time calls. Its life is Setup, any
-// number of bundles, and Teardown. A bundle is StartBundle, some records or timers, and
+// number of bundles, and Teardown. A bundle is StartBundle, some records, timers or visits, and
 // FinishBundle, and never spans two epochs. Every hook is optional:
 //
 //	Setup(c *weir.SetupContext) error
 //	StartBundle(c *weir.TaskContext[O]) error
 //	OnTimer(c *weir.Context[K, O], t weir.Timer) error
+//	OnVisit(c *weir.Context[K, O]) error // with the option [VisitEvery]
+//	OnTick(c *weir.TaskContext[O]) error // with the option [TickEvery]
 //	FinishBundle(c *weir.TaskContext[O]) error
 //	OnEnd(c *weir.TaskContext[O]) error // once every source has ended and every timer has fired
 //	Teardown() error
@@ -96,13 +99,14 @@ func On[F, K, I, O any](in KeyedStream[K, I], method func(f F, c *Context[K, O],
 	})
 }
 
-// An Option adds to a step: [Uses], [OnTimer], or one more [Handler].
+// An Option adds to a step: [Uses], [OnTimer], [TickEvery], [VisitEvery], or one more [Handler].
 type Option interface{ apply(*stepOptions) }
 
 type stepOptions struct {
-	used     []Usable
-	handlers []any
-	onTimer  any
+	used                  []Usable
+	handlers              []any
+	onTimer               any
+	tickEvery, visitEvery *time.Duration
 }
 
 type optionFunc func(*stepOptions)
@@ -121,6 +125,19 @@ func Uses(used ...Usable) Option {
 // OnTimer handles the timers of a function that has no OnTimer method.
 func OnTimer[K, O any](handle func(c *Context[K, O], t Timer) error) Option {
 	return optionFunc(func(o *stepOptions) { o.onTimer = handle })
+}
+
+// TickEvery makes each task call the function's OnTick at every multiple of a period, by the clock,
+// until the input ends. Ticks that are missed, as they are while the run is stopped, count as one.
+func TickEvery(period time.Duration) Option {
+	return optionFunc(func(o *stepOptions) { o.tickEvery = &period })
+}
+
+// VisitEvery makes the step call the function's OnVisit with each key that has any of its state,
+// once in each period. The calls are spread over the period, and a pass goes on after a crash.
+// When the input ends there is one last, whole pass. A visit has no event time.
+func VisitEvery(period time.Duration) Option {
+	return optionFunc(func(o *stepOptions) { o.visitEvery = &period })
 }
 
 func addFunction[F, K, O any](site task.Caller, name string, factory func() F, handlers []Handler[F, K, O], options []Option) Stream[O] {
@@ -159,10 +176,17 @@ func addFunction[F, K, O any](site task.Caller, name string, factory func() F, h
 		used.declare(step)
 	}
 	onTimer, hasTimers := checkHooks[F, K, O](step, given.onTimer)
+	tickEvery := periodOf[F, tickHook[O]](step, "OnTick", "TickEvery", given.tickEvery)
+	if step.VisitEvery = periodOf[F, visitHook[K, O]](step, "OnVisit", "VisitEvery", given.visitEvery); step.VisitEvery > 0 {
+		step.AddState(task.Visits, plan.StateInfo{Kind: "a visitor's progress", IsCache: true})
+	}
 
 	var out plan.Stream[O]
 	step.Add(func(t *task.Task) (task.Operator, error) {
 		in := openInstance[K, O](t, step, out.Port(), hasTimers)
+		if in.step.TickEvery = tickEvery; step.VisitEvery > 0 {
+			in.step.OpenVisitor(step.VisitEvery)
+		}
 		f := factory()
 		in.attach(f, onTimer)
 		for _, connect := range connectors {

@@ -66,14 +66,18 @@ func (r *Resource[R]) Get(c Scope) R {
 	s := c.anyStep()
 	cached := bound[*lazy[R]](s, r)
 	if !cached.isOpen {
-		value, err := s.Task.Env.Resource(r.resource().Name)
-		if err != nil {
-			task.Abort(task.Blameless(err))
-		}
-		cached.value, _ = value.(R) // a nil interface stays nil
-		cached.isOpen = true
+		cached.value, cached.isOpen = r.open(s.Task), true
 	}
 	return cached.value
+}
+
+func (r *Resource[R]) open(t *task.Task) R {
+	value, err := t.Env.Resource(r.resource().Name)
+	if err != nil {
+		task.Abort(task.Blameless(err))
+	}
+	typed, _ := value.(R) // a nil interface stays nil
+	return typed
 }
 
 // A Provision is a value that a host program gives for a resource.

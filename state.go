@@ -66,7 +66,7 @@ func (v *Value[T]) WithTTL(ttl time.Duration) *Value[T] { return (*Value[T])(wit
 
 func (v *Value[T]) declare(step *plan.Step) {
 	table := v.handle().Declare(step, "a value")
-	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(v, state.OpenValues(s.Task.Space, table)) })
+	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(v, state.OpenValues(s.Task.Space, *table)) })
 }
 
 func (v *Value[T]) in(c KeyScope) (*state.Values[T], []byte) {
@@ -114,8 +114,8 @@ func (l *List[T]) WithTTL(ttl time.Duration) *List[T] { return (*List[T])(withTT
 
 func (l *List[T]) declare(step *plan.Step) { bindMaps(step, l, l.handle().Declare(step, "a list")) }
 
-func bindMaps[V any](step *plan.Step, handle any, table state.Table[V]) {
-	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(handle, state.OpenMaps(s.Task.Space, table)) })
+func bindMaps[V any](step *plan.Step, handle any, table *state.Table[V]) {
+	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(handle, state.OpenMaps(s.Task.Space, *table)) })
 }
 
 func (l *List[T]) in(c KeyScope) (*state.Maps[T], []byte) {

@@ -93,6 +93,15 @@ func (j *Job) Stop() error {
 	return j.Wait()
 }
 
+// CompleteVisitor tells the endless key visitor of a step to make its last pass once the input has
+// ended, so that the pipeline can complete. Once that has committed, it holds for later runs too.
+func (j *Job) CompleteVisitor(step string) error {
+	if engine := j.engine.Load(); engine != nil {
+		return engine.CompleteVisitor(step)
+	}
+	return errStoppedEarly
+}
+
 // Done is closed when [Job.Wait] would return.
 func (j *Job) Done() <-chan struct{} { return j.done }
 

@@ -17,6 +17,8 @@ type Status struct {
 	Progress, Size int64
 	// Complete says that the pipeline has ended for good, and WasComplete that it had before this run.
 	Complete, WasComplete bool
+	// AskedToStop says that the run has stopped because a function asked it to.
+	AskedToStop bool
 }
 
 // Counts are numbers of records.
@@ -43,7 +45,7 @@ func (j *Job) Status() Status {
 	s := engine.Status()
 	return Status{
 		Run: countsOf(s.Run), Total: countsOf(s.Total), Epochs: s.Epochs, Retries: s.Retries, Trouble: s.Trouble, Stall: s.Stall,
-		Progress: s.Progress, Size: s.Size, Complete: s.Complete, WasComplete: s.WasComplete,
+		Progress: s.Progress, Size: s.Size, Complete: s.Complete, WasComplete: s.WasComplete, AskedToStop: s.AskedToStop,
 	}
 }
 

@@ -38,7 +38,7 @@ func (p *program) report(o outcome) int {
 		p.say("stopped after %v%s", rounded(o.took), o.table(o.Run, ""))
 	}
 	switch {
-	case o.setup.Until == UntilEnd && !o.Complete:
+	case o.setup.Until == UntilEnd && !o.Complete && !o.AskedToStop:
 		p.say("not finished: %s", o.setup.howToGoOn())
 		return exitFailed
 	case o.Run.DeadLetters.Sum() > 0 || o.Complete && o.Total.DeadLetters.Sum() > 0:

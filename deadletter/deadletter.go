@@ -21,6 +21,7 @@ const (
 	BadTime     Reason = "bad-time"    // its event time is missing, out of range or too far ahead
 	Late        Reason = "late"        // its time had been closed
 	Rejected    Reason = "rejected"    // user code rejected it
+	CallFailed  Reason = "call-failed" // its call to another system used up its attempts
 	Skipped     Reason = "skipped"     // the run was told to skip it
 )
 

@@ -47,6 +47,8 @@ type Source struct {
 
 // Sink is the settings of one sink.
 type Sink struct {
+	// Inputs names what feeds a sink that the pipeline registers, as a step's do.
+	Inputs []string `yaml:"inputs"`
 	// To is a file, "-" for standard output, or "discard:".
 	To string `yaml:"to"`
 }
@@ -54,6 +56,28 @@ type Sink struct {
 // Step is the settings of one step.
 type Step struct {
 	Params Values `yaml:"params"`
+	// State holds the settings of the step's states, by their names.
+	State   map[string]State `yaml:"state"`
+	Visitor Visitor          `yaml:"visitor"`
+
+	// Function names one that the pipeline registers, and makes the spec add this step.
+	Function string `yaml:"function"`
+	// Inputs names the registered sources and streams, and the other such steps, that feed it.
+	Inputs []string `yaml:"inputs"`
+}
+
+// State is the settings of one state.
+type State struct {
+	// Codec names the codec of its values, in place of the one that the pipeline gives.
+	Codec string `yaml:"codec"`
+}
+
+// Visitor is the settings of a step's key visitor.
+type Visitor struct {
+	// Period is how long a pass takes, in place of what the pipeline says.
+	Period time.Duration `yaml:"period"`
+	// Endless keeps the passes, and the run, going after the input has ended, until it is told to complete.
+	Endless bool `yaml:"endless"`
 }
 
 // Values are parameters whose type only the pipeline knows. In Go code, a value can have the type

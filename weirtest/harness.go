@@ -115,6 +115,16 @@ func (h *Harness[K, I, O]) Fire(key K, timer weir.Timer) Result[O] {
 	})
 }
 
+// Visit calls the function's OnVisit for a key, whether or not it has state.
+func (h *Harness[K, I, O]) Visit(key K) Result[O] {
+	h.t.Helper()
+	if h.step.VisitEvery == 0 {
+		h.t.Fatalf("step %q has no visitor", h.step.Node.Name)
+	}
+	routed := h.routedKey(h.step, key)
+	return h.call(func() error { return h.task.Step(h.step.Node).VisitNow(routed) })
+}
+
 // Watermark moves the watermark of the inputs with these indexes, or of all if none is given, and
 // fires the event timers that it reaches.
 func (h *Harness[K, I, O]) Watermark(to time.Time, inputs ...int) Result[O] {
@@ -139,7 +149,7 @@ func (h *Harness[K, I, O]) Advance(d time.Duration) Result[O] {
 	until := h.now.Add(d)
 	all := h.call(nil)
 	for h.err == nil && h.now.Before(until) {
-		h.now = nextStop(h.now, instant.Time(h.task.Wake()), until)
+		h.now = nextStop(h.now, instant.Time(h.task.Wake), until)
 		all = all.then(h.call(nil))
 	}
 	return all

@@ -68,10 +68,16 @@ func (h *Harness[K, I, O]) epoch(work func() error) error {
 	if work != nil {
 		h.task.Finish(&task.Call{Done: work})
 	}
-	if err := h.task.Run(h.turn()); err != nil {
-		return err
+	for {
+		if err := h.task.Run(h.turn()); err != nil {
+			return err
+		}
+		h.observer.requests.Commit = h.observer.requests.Commit || h.task.Requests.Commit
+		h.observer.requests.Stop = h.observer.requests.Stop || h.task.Requests.Stop
+		if err := h.commit(); err != nil || h.task.Wake != instant.None {
+			return err
+		}
 	}
-	return h.commit()
 }
 
 func (h *Harness[K, I, O]) commit() error {
@@ -86,7 +92,7 @@ func (h *Harness[K, I, O]) commit() error {
 	}
 	h.checkpoint = checkpoint
 	h.observer.count(tally)
-	h.task.Space.Committed(h.store.View())
+	h.task.Committed(h.store.View())
 	h.task.Written(func(o task.Output) { err = h.writer.Publish(h.ctx, [][]byte{o.Payload}) })
 	return err
 }

@@ -116,3 +116,7 @@ func (r *Runner) Stall() string {
 	}
 	return r.engine.Status().Stall
 }
+
+// AskedToStop reports whether a function has stopped the run. It then reads nothing more until
+// [Runner.Crash] or [Runner.Upgrade] starts it again.
+func (r *Runner) AskedToStop() bool { return r.engine != nil && r.engine.Status().AskedToStop }

@@ -40,6 +40,14 @@ func (r *Runner) Upgrade(build func(*weir.Pipeline), options ...Option) {
 		if err := r.closeEngine(); err != nil {
 			return err
 		}
+		// What the pipeline has may depend on the new spec. Any mistake in that is reported below.
+		next := testkit.Settings{Spec: r.settings.Spec, Overrides: slices.Clone(r.settings.Overrides)}
+		for _, option := range options {
+			option(&next)
+		}
+		if given, err := specOf(&next); err == nil {
+			_ = built.Wire(given)
+		}
 		dropStale(&r.settings, built)
 		for _, option := range options {
 			option(&r.settings)

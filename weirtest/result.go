@@ -18,6 +18,8 @@ type Result[O any] struct {
 	Groups []Group[O]
 	// Set and Cancelled list the timers of all the groups, as the function gave them, in UTC.
 	Set, Cancelled []weir.Timer
+	// AskedToCommit and AskedToStop say that the function called RequestCommit and RequestStop.
+	AskedToCommit, AskedToStop bool
 
 	side []emitted
 }
@@ -44,6 +46,7 @@ func SideOutput[O, T any](r Result[O], of *weir.Output[T]) Records[T] {
 
 // An observer notes what the step in a harness does.
 type observer struct {
+	requests task.Requests
 	step     *plan.Step
 	calls    []string
 	counters map[string]int64
@@ -54,6 +57,8 @@ type observer struct {
 }
 
 func (o *observer) reset() {
+	o.requests = task.Requests{}
+
 	o.groups = nil
 	clear(o.byParent)
 }
@@ -86,7 +91,7 @@ func (o *observer) groupFor(env *task.Env, parent *task.Meta) *group {
 }
 
 func (o *observer) Calling(s *task.Step, hook string) {
-	if o.calls = append(o.calls, hook); hook == "OnTimer" {
+	if o.calls = append(o.calls, hook); hook == "OnTimer" || hook == "OnVisit" {
 		o.groupFor(s.Task.Env, s.Meta)
 	}
 }
@@ -117,7 +122,7 @@ func (o *observer) count(tally task.Tally) {
 
 func resultOf[O any](g *rig, o *observer) Result[O] {
 	g.t.Helper()
-	var r Result[O]
+	r := Result[O]{AskedToCommit: o.requests.Commit, AskedToStop: o.requests.Stop}
 	var all []emitted
 	for _, from := range o.groups {
 		to := Group[O]{ParentID: from.id, Set: from.set, Cancelled: from.cancelled}
@@ -144,6 +149,7 @@ func resultOf[O any](g *rig, o *observer) Result[O] {
 // then joins the results of two calls.
 func (r Result[O]) then(next Result[O]) Result[O] {
 	r.values, r.written = append(r.values, next.values...), append(r.written, next.written...)
+	r.AskedToCommit, r.AskedToStop = r.AskedToCommit || next.AskedToCommit, r.AskedToStop || next.AskedToStop
 	r.Groups, r.side = append(r.Groups, next.Groups...), append(r.side, next.side...)
 	r.Set, r.Cancelled = append(r.Set, next.Set...), append(r.Cancelled, next.Cancelled...)
 	return r

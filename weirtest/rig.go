@@ -112,21 +112,32 @@ func buildPlan(build func(*weir.Pipeline)) (*plan.Plan, error) {
 	return plan.Build(func(p *plan.Pipeline) { build((*weir.Pipeline)(p)) })
 }
 
-// bind applies the test's options to a pipeline.
-func (g *rig) bind(built *plan.Plan) (err error) {
-	settings, given := &g.settings, new(spec.Spec)
-	if settings.Spec != nil {
+func specOf(settings *testkit.Settings) (given *spec.Spec, err error) {
+	if given = new(spec.Spec); settings.Spec != nil {
 		if given, err = settings.Spec(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, override := range settings.Overrides {
 		if err := given.Set(override[0], override[1]); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	return given, nil
+}
+
+// bind applies the test's options to a pipeline.
+func (g *rig) bind(built *plan.Plan) (err error) {
+	settings := &g.settings
+	given, err := specOf(settings)
+	if err != nil {
+		return err
 	}
 	if given.Runtime.Tasks == 0 {
 		given.Runtime.Tasks = defaultPartitions
+	}
+	if err := built.Wire(given); err != nil {
+		return err
 	}
 	for _, fake := range settings.Fakes {
 		if !slices.Contains(built.Resources, fake.Resource()) {

@@ -1,6 +1,7 @@
 package weirtest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -74,14 +75,16 @@ func start(t testing.TB, build func(*weir.Pipeline), options []Option, isBounded
 	return r
 }
 
-// runToEnd moves the clock past each wait for a retry, as nothing else would.
+// runToEnd moves the clock past each wait for a call or a retry, as nothing else would.
 func (r *Runner) runToEnd() error {
 	const mostWaits = 50
-	for waits := 0; ; waits++ {
-		if err := r.catchUp(); err != nil || !task.IsRetryable(r.Trouble()) {
+	for waits := 0; ; {
+		if err := r.catchUp(); err != nil || !r.engine.IsWaiting() {
 			return err
 		}
-		if waits == mostWaits {
+		if r.Trouble() == nil {
+			waits = 0
+		} else if waits++; waits > mostWaits {
 			return fmt.Errorf("the run has not ended after %d retries: %w", mostWaits, r.Trouble())
 		}
 		r.now = r.engine.NextWake()
@@ -244,12 +247,31 @@ func (r *Runner) Watermark(to time.Time) {
 	r.settle()
 }
 
-// End ends every source, which closes all windows and fires all timers.
+// End ends every source, which closes all windows and fires all timers. It moves the clock as far as
+// calls and retries need.
 func (r *Runner) End() {
 	r.t.Helper()
 	r.commitSeeds()
 	for _, s := range r.sources {
 		s.end()
 	}
+	r.do(r.runToEnd)
+}
+
+// CompleteVisitor tells the endless key visitor of a step to make its last pass once the input has ended.
+func (r *Runner) CompleteVisitor(step string) {
+	r.t.Helper()
 	r.settle()
+	if err := r.engine.CompleteVisitor(step); err != nil {
+		r.t.Fatalf("%v", err)
+	}
+	r.do(func() error {
+		for crashes := -1; crashes != r.Crashes(); { // a crash may lose the command
+			crashes = r.Crashes()
+			if err := cmp.Or(r.engine.CompleteVisitor(step), r.catchUp()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }

@@ -100,7 +100,7 @@ func (d *definition[K, T, A, R]) feedThroughCombiner(keyed plan.Keyed[K, T], acc
 	parts := &task.Shuffle[plan.NoKey, A]{Edge: edge, Codec: accumulators}
 	records := &task.Shuffle[K, T]{Edge: edge, Codec: keyed.Codec()}
 	d.combines = func() bool { return d.onClock || !step.MayIdle() }
-	step.Bound = func() error {
+	step.Bound = func([]any) error {
 		if checker, ok := records.Codec.(codec.Checker); ok && !d.combines() {
 			if err := checker.Check(); err != nil {
 				return fmt.Errorf("with idle_after, step %q shuffles its records whole: %w", step.Node.Name, err)

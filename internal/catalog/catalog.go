@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,98 +14,126 @@ import (
 	"github.com/weirstream/weir/internal/store"
 )
 
-type entry struct {
-	plan.StateInfo
-	// Oldest is the lowest version that any value may still have. Values migrate when they are read.
-	Oldest int
-}
-
-var entriesCodec = codec.CBOR[[]entry]()
+var statesCodec = codec.CBOR[[]plan.StateInfo]()
 
 // Check says why a pipeline cannot run on a store, naming every state that is in the way.
-// If it can, Check adds the pipeline's own catalog to the changes.
-func Check(view store.View, p *plan.Plan, changes *store.Changes) error {
-	var stored, declared []entry
+// If it can, Check adds the new catalog to the changes, and returns the caches that must be dropped.
+func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state.Name, err error) {
+	var stored, declared []plan.StateInfo
 	data, found, err := view.Get(store.Catalog.Key(nil, nil))
 	if found {
-		err = entriesCodec.Decode(data, &stored)
+		err = statesCodec.Decode(data, &stored)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read the catalog of the state: %w", err)
+		return nil, fmt.Errorf("cannot read the catalog of the state: %w", err)
 	}
 	for _, step := range p.Steps {
-		for _, info := range step.States {
-			declared = append(declared, entry{info, info.Version})
-		}
+		declared = append(declared, step.States...)
 	}
 	problems := []error{checkPrefixes(declared)}
+	// A version that a state never had here is none of this store's business.
+	inUse := slices.Clone(declared)
+	for i := range inUse {
+		inUse[i].Layouts = inUse[i].Layouts[max(len(inUse[i].Layouts)-1, 0):]
+	}
 	for _, old := range stored {
-		if empty, err := isEmpty(view, old.Name); err != nil {
-			return err
+		if empty, err := store.IsEmpty(view, old.Name.Prefix(state.Entries)); err != nil {
+			return nil, err
 		} else if empty {
 			continue
 		}
-		i := slices.IndexFunc(declared, func(e entry) bool { return e.Name == old.Name })
-		if i < 0 {
-			problems = append(problems, refusal(old, "the pipeline no longer declares it: declare it again, under the same step and name"))
-			continue
+		why := "the pipeline no longer declares it: declare it again, under the same step and name"
+		i := slices.IndexFunc(declared, func(info plan.StateInfo) bool { return info.Name == old.Name })
+		if i >= 0 {
+			why = incompatibility(old, declared[i])
 		}
-		declared[i].Oldest = old.Oldest
-		if why := incompatibility(old, declared[i]); why != "" {
-			problems = append(problems, refusal(old, why))
+		switch {
+		case why != "" && old.IsCache:
+			stale = append(stale, old.Name)
+		case why != "":
+			problems = append(problems, fmt.Errorf("the store holds state %q of step %q, but %s, or start with new state", old.Name.State, old.Name.Step, why))
+		case len(old.Layouts) > 0: // values migrate when they are read, so any may still be old
+			isOlder := func(l plan.Layout) bool { return l.Version < inUse[i].Layouts[0].Version }
+			inUse[i].Layouts = append(slices.DeleteFunc(old.Layouts, func(l plan.Layout) bool { return !isOlder(l) }), inUse[i].Layouts...)
 		}
 	}
 	if err := errors.Join(problems...); err != nil {
-		return err
+		return nil, err
 	}
-	encoded, err := entriesCodec.Encode(nil, &declared)
+	encoded, err := statesCodec.Encode(nil, &inUse)
 	changes.Put(store.Catalog, nil, encoded)
-	return err
+	return stale, err
 }
 
-func refusal(old entry, why string) error {
-	return fmt.Errorf("the store holds state %q of step %q, but %s, or start with new state", old.Name.State, old.Name.Step, why)
-}
-
-func incompatibility(old, now entry) string {
+func incompatibility(old, now plan.StateInfo) string {
 	switch {
 	case old.Kind != now.Kind:
 		return fmt.Sprintf("it was %s and is now %s: change it back", old.Kind, now.Kind)
 	case old.Keys != now.Keys:
 		return fmt.Sprintf("its keys were %s and are now %s: change them back", old.Keys, now.Keys)
-	case old.Version > now.Version:
-		return fmt.Sprintf("it has version %d, and the pipeline knows only version %d: run the newer pipeline", old.Version, now.Version)
 	}
-	for version := old.Oldest; version < now.Version; version++ {
-		if !slices.Contains(now.Migrates, version) {
-			return fmt.Sprintf("it may have values of version %d, which the pipeline cannot migrate: add that migration", version)
+	for _, was := range slices.Backward(old.Layouts) {
+		present := now.Layouts[len(now.Layouts)-1].Version
+		i := slices.IndexFunc(now.Layouts, func(l plan.Layout) bool { return l.Version == was.Version })
+		switch {
+		case was.Version > present:
+			return fmt.Sprintf("it has version %d, and the pipeline knows only version %d: run the newer pipeline", was.Version, present)
+		case i < 0:
+			return fmt.Sprintf("it may have values of version %d, which the pipeline cannot migrate: add that migration", was.Version)
 		}
-	}
-	if old.Version < now.Version {
-		return ""
-	}
-	if old.HasOwnCodec != now.HasOwnCodec {
-		return "its codec has changed: change it back, or add a migration"
-	}
-	if lost := plan.Lost(old.Fields, now.Fields); lost != "" {
-		return lost + ": change it back, or add a migration"
+		lost := plan.Lost(was.Fields, now.Layouts[i].Fields)
+		if was.Codec != now.Layouts[i].Codec {
+			lost = fmt.Sprintf("its codec has changed from %s to %s", was.Codec, now.Layouts[i].Codec)
+		}
+		switch {
+		case lost != "" && was.Version < present:
+			return fmt.Sprintf("its migration from version %d does not fit what was stored, as %s: mend the migration", was.Version, lost)
+		case lost != "" && old.Name.State[0] == '@':
+			return lost + ": change it back"
+		case lost != "":
+			return lost + ": change it back, or give the state a new version and a migration"
+		}
 	}
 	return ""
 }
 
-func isEmpty(view store.View, name state.Name) (bool, error) {
-	return store.IsEmpty(view, name.Prefix(state.Entries))
+func checkPrefixes(states []plan.StateInfo) error {
+	owners := make(map[store.Prefix]state.Name, len(states)*len(state.Parts))
+	for _, info := range states {
+		for _, part := range state.Parts {
+			if other, taken := owners[info.Name.Prefix(part)]; taken {
+				return fmt.Errorf("the names of state %q of step %q and state %q of step %q have the same hash: change the newer one",
+					info.Name.State, info.Name.Step, other.State, other.Step)
+			}
+			owners[info.Name.Prefix(part)] = info.Name
+		}
+	}
+	return nil
 }
 
-func checkPrefixes(entries []entry) error {
-	owners := make(map[store.Prefix]state.Name, len(entries)*len(state.Parts))
-	for _, e := range entries {
-		for _, part := range state.Parts {
-			if other, taken := owners[e.Name.Prefix(part)]; taken {
-				return fmt.Errorf("the names of state %q of step %q and state %q of step %q have the same hash: change the newer one",
-					e.Name.State, e.Name.Step, other.State, other.Step)
+// Drop removes a state from a store, in commits of a bounded size.
+func Drop(s store.Store, name state.Name) error {
+	const keysPerCommit = 1 << 16
+	for _, part := range state.Parts {
+		prefix := name.Prefix(part)
+		for from, to := prefix.Bounds(); from != nil; {
+			var deletes store.Changes
+			var next []byte
+			view := s.View()
+			err := view.Scan(from, to, func(key, _ []byte) bool {
+				if deletes.Len() == keysPerCommit {
+					next = bytes.Clone(key)
+					return false
+				}
+				deletes.Delete(prefix, key[store.PrefixBytes:])
+				return true
+			})
+			if view.Close(); err == nil && deletes.Len() > 0 {
+				err = s.Commit([]*store.Changes{&deletes})
 			}
-			owners[e.Name.Prefix(part)] = e.Name
+			if from = next; err != nil {
+				return err
+			}
 		}
 	}
 	return nil

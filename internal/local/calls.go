@@ -1,39 +1,171 @@
 package local
 
 import (
+	"context"
+	"math"
+	"slices"
 	"sync"
+	"time"
 
+	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/task"
 )
 
-// calls tracks the work that tasks have asked to be done beside them.
+// calls makes the calls that tasks ask for, within each step's limits. The limits are kept here,
+// not in the tasks, so that one busy task can use all of them, and so that calls still count while
+// they outlive a task that has failed.
 type calls struct {
 	// signal has a value if the engine should look for finished calls, or a finished commit.
 	signal chan struct{}
-	// pending holds, for each call that its task has not been told of, how to wait for it.
-	pending map[*task.Call]func()
+	// unreported counts the calls of the present tasks that those have not been told the end of.
+	unreported int
+	// waits holds how to wait for each goroutine that the scheduler may have put off.
+	waits []func()
 
 	mu       sync.Mutex
-	finished []finishedCall
+	gates    []*gate
+	finished []*request
+	// slow holds the calls that have returned, but are over only at a later time on a test's clock.
+	slow    []*request
+	running sync.WaitGroup
 }
 
-type finishedCall struct {
+type request struct {
+	*task.Call
 	worker *worker
-	call   *task.Call
+	gate   *gate
+	// life is cancelled once the task has been closed.
+	life   context.Context
+	overAt int64
 }
 
-func (e *Engine) call(w *worker, call *task.Call) {
-	c, ctx := &e.calls, e.life
-	if c.pending == nil {
-		c.pending = map[*task.Call]func(){}
+// A gate holds one step's calls until its limits let them start.
+type gate struct {
+	task.Limits
+	queue    []*request
+	inFlight int
+	// nextAt is when the next call is due at the steady rate. It may start slack sooner.
+	nextAt, interval, slack int64
+}
+
+func newGate(limits task.Limits, now int64) *gate {
+	g := &gate{Limits: limits}
+	if limits.Rate == 0 {
+		return g
 	}
-	c.pending[call] = e.Scheduler.Go(func() {
-		call.Do(ctx)
-		c.mu.Lock()
-		c.finished = append(c.finished, finishedCall{w, call})
-		c.mu.Unlock()
-		c.wake()
+	// No thread wakes on time for every call of a high rate, so those may catch up a little.
+	// The interval allows for that, and so no second holds more than the rate.
+	if limits.Rate > 50 {
+		g.slack = int64(10 * time.Millisecond)
+	}
+	g.interval = int64(math.Ceil(float64(int64(time.Second)+g.slack) / limits.Rate))
+	g.nextAt = now + g.interval + g.slack // the run before may have made a call just now
+	return g
+}
+
+// opensAt returns when the gate could let a call start, or End if that depends on another's ending.
+func (g *gate) opensAt() int64 {
+	if len(g.queue) == 0 || g.inFlight >= g.Concurrency {
+		return instant.End
+	}
+	if g.interval == 0 {
+		return instant.None
+	}
+	return g.nextAt - g.slack
+}
+
+func (g *gate) take(now int64) *request {
+	if g.opensAt() > now {
+		return nil
+	}
+	r := g.queue[0]
+	g.queue[0], g.queue = nil, g.queue[1:]
+	g.inFlight, g.nextAt = g.inFlight+1, max(g.nextAt, now)+g.interval
+	return r
+}
+
+func (e *Engine) request(w *worker, call *task.Call) {
+	c := &e.calls
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.IndexFunc(c.gates, func(g *gate) bool { return g.Step == call.Limits.Step })
+	if i < 0 {
+		i, c.gates = len(c.gates), append(c.gates, newGate(*call.Limits, e.openedAt))
+	}
+	c.gates[i].queue = append(c.gates[i].queue, &request{Call: call, worker: w, gate: c.gates[i], life: e.life})
+	c.unreported++
+}
+
+// tendCalls starts the calls that may start, and tells the tasks of those that are over.
+func (e *Engine) tendCalls() {
+	c := &e.calls
+	if len(c.gates) == 0 {
+		return
+	}
+	c.mu.Lock()
+	c.slow = slices.DeleteFunc(c.slow, func(r *request) bool {
+		if r.overAt <= e.now {
+			c.end(r)
+		}
+		return r.overAt <= e.now
 	})
+	var starting []*request
+	for _, g := range c.gates {
+		for r := g.take(e.now); r != nil; r = g.take(e.now) {
+			starting = append(starting, r)
+		}
+	}
+	c.mu.Unlock()
+
+	for _, r := range starting {
+		c.running.Add(1)
+		if wait := e.Scheduler.Go(func() { e.makeCalls(r) }); e.isSettling {
+			c.waits = append(c.waits, wait)
+		}
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.finished {
+		if r.life.Err() == nil {
+			r.worker.Finish(r.Call)
+			c.unreported--
+		}
+	}
+	clear(c.finished)
+	c.finished = c.finished[:0]
+}
+
+// makeCalls goes on to the next call itself, so that the place of one that ends is never idle.
+func (e *Engine) makeCalls(r *request) {
+	c := &e.calls
+	defer c.running.Done()
+	for r != nil {
+		r = e.makeCall(r)
+	}
+}
+
+func (e *Engine) makeCall(r *request) (next *request) {
+	c, more, returned := &e.calls, time.Duration(0), false
+	defer func() { // deferred, because user code can end its goroutine
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		defer c.wake()
+		now := instant.Clamp(e.Now())
+		if more > 0 {
+			r.overAt, c.slow = instant.Add(now, more), append(c.slow, r)
+		} else if c.end(r); returned {
+			next = r.gate.take(now)
+		}
+	}()
+	more = r.Do(r.life)
+	returned = true
+	return nil
+}
+
+func (c *calls) end(r *request) {
+	r.gate.inFlight--
+	c.finished = append(c.finished, r)
 }
 
 func (c *calls) wake() {
@@ -43,20 +175,39 @@ func (c *calls) wake() {
 	}
 }
 
-func (c *calls) deliver() {
-	if len(c.pending) == 0 {
-		return
-	}
+// nextWake returns when the clock alone will let a call start or end.
+func (c *calls) nextWake() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, f := range c.finished {
-		if _, isCurrent := c.pending[f.call]; isCurrent {
-			delete(c.pending, f.call)
-			f.worker.Finish(f.call)
-		}
+	next := instant.End
+	for _, g := range c.gates {
+		next = min(next, g.opensAt())
 	}
-	c.finished = nil
+	for _, r := range c.slow {
+		next = min(next, r.overAt)
+	}
+	return next
 }
 
-// forget drops the calls of tasks that are being closed.
-func (c *calls) forget() { clear(c.pending) }
+// await waits for the calls that have been started, and reports whether there were any.
+func (c *calls) await() bool {
+	waits := c.waits
+	c.waits = nil
+	for _, wait := range waits {
+		wait()
+	}
+	return len(waits) > 0
+}
+
+// forget drops the calls of tasks that are being closed. Those in flight have been cancelled.
+func (c *calls) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, g := range c.gates {
+		g.queue = nil
+	}
+	for _, r := range c.slow {
+		c.end(r)
+	}
+	c.unreported, c.slow = 0, nil
+}

@@ -10,6 +10,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,9 @@ type Engine struct {
 	// now is the clock, as of the start of the present turn.
 	now, taskNow int64
 	// isSettling says that a test moves the clock.
-	isSettling bool
+	isSettling  bool
+	openedAt    int64
+	askedToStop bool
 
 	// manifest is that of the last sealed epoch.
 	manifest manifest
@@ -95,6 +98,8 @@ type Engine struct {
 
 	statusMu sync.Mutex
 	status   Status
+	// completing names the endless visitors that have been told to complete since the last round.
+	completing []string
 }
 
 // A worker is a task, with what the engine knows of it.
@@ -123,6 +128,7 @@ func Open(ctx context.Context, config Config) (_ *Engine, err error) {
 	}
 	e.taskNow = e.manifest.Clock
 	e.readClock()
+	e.openedAt = e.now
 	for _, in := range e.inputs {
 		if err := in.start(ctx); err != nil {
 			return nil, fmt.Errorf("source %q: %w", in.Name, err)
@@ -145,7 +151,11 @@ func (e *Engine) load() (err error) {
 	if e.manifest, err = loadManifest(view, e.Pipeline.Spec.ID, e.Incarnation); err != nil {
 		return err
 	}
-	if err := catalog.Check(view, e.Pipeline.Plan, &e.unsaved); err != nil {
+	stale, err := catalog.Check(view, e.Pipeline.Plan, &e.unsaved)
+	for _, name := range stale {
+		err = cmp.Or(err, catalog.Drop(e.Store, name))
+	}
+	if err != nil {
 		return err
 	}
 	for _, source := range e.Pipeline.Sources {
@@ -164,6 +174,7 @@ func (e *Engine) load() (err error) {
 	}
 	e.env = task.Env{
 		Incarnation: e.manifest.Incarnation, Sinks: e.Sinks, Origin: e.origin, Params: e.Pipeline.Params, Standstill: standstill,
+		Endless:  e.endlessVisitors(),
 		Resource: func(name string) (any, error) { return e.Pipeline.Resources.Get(e.ctx, name) },
 		Logger:   e.Logger, Context: e.ctx, Strict: e.Strict, Watch: e.Watch,
 	}
@@ -265,6 +276,7 @@ func (e *Engine) closeTasks() (tearDown func() error) {
 // Close tears the functions down and closes the readers and writers. It commits nothing.
 func (e *Engine) Close() error {
 	tearDown, err := e.Abandon()
+	e.calls.running.Wait() // they are cancelled, and must be over before their resources close
 	return errors.Join(err, tearDown())
 }
 

@@ -51,7 +51,7 @@ func (e *Engine) isFull() bool {
 		}
 	}
 	for _, w := range e.workers {
-		if dirty += w.dirtyBytes; w.timers >= limit {
+		if dirty += w.dirtyBytes; w.timers >= limit || w.Requests != (task.Requests{}) || w.AwaitsCommit && e.inFlight == nil {
 			return true
 		}
 	}
@@ -102,6 +102,7 @@ func (e *Engine) cut() error {
 	if err := e.awaitCommit(); err != nil {
 		return err
 	}
+	isToStop := slices.ContainsFunc(e.workers, func(w *worker) bool { return w.Requests.Stop })
 	checkpoints, tallies := make([]task.Checkpoint, len(e.workers)), make([]task.Tally, len(e.workers))
 	e.Scheduler.All(len(e.workers), func(i int) {
 		w := e.workers[i]
@@ -127,7 +128,7 @@ func (e *Engine) cut() error {
 		return fmt.Errorf("cannot encode the epoch: %w", err)
 	}
 	e.retry.succeeded(e.epoch.records > 0 || e.epoch.hasWork)
-	e.epoch = epoch{started: e.now}
+	e.epoch, e.askedToStop = epoch{started: e.now}, e.askedToStop || isToStop
 	e.startCommit(changes, counts)
 	return nil
 }
@@ -191,13 +192,13 @@ func (e *Engine) awaitCommit() error {
 		return commitError{c.err}
 	}
 	for _, w := range e.workers {
-		w.Space.Committed(e.Store.View())
+		w.Committed(e.Store.View())
 	}
 	e.updateStatus(func(s *Status) {
 		s.Run.add(c.counts)
 		s.Total.add(c.counts)
-		s.Epochs, s.Complete = s.Epochs+1, e.manifest.Complete
-		s.Trouble = e.retry.trouble
+		s.Epochs, s.Complete, s.AskedToStop = s.Epochs+1, e.manifest.Complete, e.askedToStop
+		s.Trouble = e.trouble()
 	})
 	return nil
 }

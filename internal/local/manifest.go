@@ -28,6 +28,8 @@ type manifest struct {
 	Tasks  int
 	Stages []stageRecord
 	Counts Counts
+	// Completed names the endless visitors that have been told to complete.
+	Completed []string
 }
 
 type sourceRecord struct {

@@ -56,7 +56,7 @@ func (r *retry) succeeded(didWork bool) {
 func (r *retry) failed(err error, work int) (time.Duration, error) {
 	failure, inTask := errors.AsType[*task.Failure](err)
 	isRetryable := task.IsRetryable(err)
-	if _, inCommit := err.(commitError); inCommit || inTask && failure.Fatal || !inTask && !isRetryable {
+	if _, inCommit := err.(commitError); inCommit || inTask && (failure.Fatal || failure.GaveUp) || !inTask && !isRetryable {
 		return 0, err
 	}
 	wasAlone, isFirst := r.limit == 1, r.trouble == nil

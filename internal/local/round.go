@@ -30,7 +30,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	r := &e.rounds
 	r.count++
 	r.reads, r.ready = r.reads[:0], r.ready[:0]
-	e.calls.deliver()
+	e.tendCalls()
 	// On a real clock some timer may always be due, so only a backlog counts.
 	overdue, overdueAt := false, instant.None
 	if e.isSettling {
@@ -42,7 +42,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 		if !drain {
 			w.turn.Timers = min(e.epochLimit()-w.timers, chunksPerTask*r.pace.records)
 		}
-		if overdue = overdue || w.Wake() <= overdueAt || w.IsFull(); w.Ready(w.turn) {
+		if overdue = overdue || w.Wake <= overdueAt || w.IsFull; w.Ready(w.turn) {
 			r.ready = append(r.ready, w)
 		}
 	}
@@ -97,7 +97,7 @@ func (e *Engine) collect(decoded []*chunk) error {
 			e.epoch.counts.Written.add(o.Sink, o.Records)
 		})
 		for _, call := range w.Requested() {
-			e.call(w, call)
+			e.request(w, call)
 		}
 		if w.turn.Timers != w.Turn.Timers {
 			e.epoch.hasWork, r.pace.filled = true, r.pace.filled || w.Turn.Timers == 0

@@ -15,6 +15,7 @@ func (e *Engine) step() (worked bool, err error) {
 			return false, err
 		}
 	}
+	e.completeVisitors()
 	if err := e.noticeCommit(); err != nil {
 		return false, err
 	}
@@ -74,7 +75,7 @@ func (r *runner) turn() (isOver bool, err error) {
 		return true, r.finish()
 	default:
 	}
-	if r.isComplete() {
+	if r.isComplete() || r.askedToStop {
 		err := r.finish()
 		return err == nil, err
 	}
@@ -95,7 +96,7 @@ func (r *runner) turn() (isOver bool, err error) {
 	}
 	r.reportProgress()
 	r.logStall()
-	if !worked && r.Until == CaughtUp && len(r.calls.pending) == 0 && !r.isAnyFull() {
+	if !worked && r.Until == CaughtUp && !r.isBusy() {
 		err := r.finish()
 		return err == nil, err
 	}
@@ -157,15 +158,16 @@ func (r *runner) sleep(until int64) {
 }
 
 func (e *Engine) nextWake() int64 {
-	next := instant.End
+	next := e.calls.nextWake()
 	for _, w := range e.workers {
-		next = min(next, w.Wake())
+		next = min(next, w.Wake)
 	}
 	return max(next, e.now)
 }
 
-func (e *Engine) isAnyFull() bool {
-	return slices.ContainsFunc(e.workers, func(w *worker) bool { return w.IsFull() })
+// isBusy reports whether any task waits for a call or a commit.
+func (e *Engine) isBusy() bool {
+	return slices.ContainsFunc(e.workers, func(w *worker) bool { return w.IsBusy || w.AwaitsCommit })
 }
 
 // Settle does all that can be done without the clock moving, and commits it. It is Run for a clock
@@ -187,7 +189,7 @@ func (e *Engine) Settle() error {
 }
 
 func (e *Engine) settle() error {
-	if e.manifest.Complete {
+	if e.manifest.Complete || e.askedToStop {
 		return e.finish()
 	}
 	if err := e.poll(true, true); err != nil {
@@ -201,11 +203,14 @@ func (e *Engine) settle() error {
 		if worked, err = e.step(); err != nil {
 			return err
 		}
-		for _, wait := range e.calls.pending {
-			if !worked {
-				wait()
-				worked = true
-			}
+		if e.askedToStop {
+			break
+		}
+		if !worked && e.inFlight != nil { // a task may be waiting for it
+			worked, err = true, e.awaitCommit()
+		}
+		if worked = e.calls.await() || worked; err != nil {
+			return err
 		}
 	}
 	// A start that found nothing to do can be made again.
@@ -226,4 +231,9 @@ func (e *Engine) NextWake() time.Time {
 		next = e.retry.resumeAt
 	}
 	return instant.Time(next)
+}
+
+// IsWaiting reports whether a settled run has work in hand that only the clock holds up.
+func (e *Engine) IsWaiting() bool {
+	return !e.askedToStop && (e.isBusy() || e.now < e.retry.resumeAt && task.IsRetryable(e.retry.trouble))
 }

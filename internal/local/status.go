@@ -25,6 +25,8 @@ type Status struct {
 	Progress, Size int64
 	// Complete says that the pipeline has ended for good, and WasComplete that it had before this run.
 	Complete, WasComplete bool
+	// AskedToStop says that a function has asked for the run to stop, and that this has committed.
+	AskedToStop bool
 }
 
 // Counts are numbers of records.
@@ -107,7 +109,7 @@ func (e *Engine) reportProgress() {
 		stall = p.stall()
 	}
 	e.updateStatus(func(s *Status) {
-		s.Stall = stall
+		s.Stall, s.Trouble = stall, e.trouble()
 		if s.Progress, s.Size = progress, size; !isKnown {
 			s.Size = 0
 		}
@@ -116,7 +118,7 @@ func (e *Engine) reportProgress() {
 
 // stalledBy returns the partition that is furthest behind, if it is quiet and some task waits for time.
 func (e *Engine) stalledBy() (behind *partition) {
-	if e.Until == End || !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.AwaitsTime() }) {
+	if e.Until == End || !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.AwaitsTime }) {
 		return nil
 	}
 	// An idle partition is to blame only if all are.
@@ -146,4 +148,13 @@ func (p *partition) stall() string {
 	}
 	return fmt.Sprintf("event time stands %s, because partition %s of source %q has been quiet since %s; sources.%[3]s.%[5]s lets it move",
 		at, p.Name, p.input.Name, instant.Time(p.quietSince).Format(time.RFC3339), remedy)
+}
+
+func (e *Engine) trouble() error {
+	for _, w := range e.workers {
+		if w.Trouble != nil {
+			return w.Trouble
+		}
+	}
+	return e.retry.trouble
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/task"
 	"github.com/weirstream/weir/spec"
 )
 
@@ -32,6 +35,11 @@ func (p *Plan) Names() (names spec.Names) {
 	for _, step := range p.Steps {
 		names.Steps = append(names.Steps, step.Node.Name)
 	}
+	for i := 0; p.registry != nil && i < len(p.registry.steps); i++ {
+		if name := p.registry.steps[i]; p.Step(name) == nil {
+			names.Steps = append(names.Steps, name)
+		}
+	}
 	for _, resource := range p.Resources {
 		names.Resources = append(names.Resources, resource.Name)
 	}
@@ -41,6 +49,9 @@ func (p *Plan) Names() (names spec.Names) {
 // Bind applies a spec, which may be nil, and the values provided for resources.
 // Its error lists every mistake.
 func (p *Plan) Bind(given *spec.Spec, provided []Provision) (*Bound, error) {
+	if err := p.Wire(given); err != nil {
+		return nil, err
+	}
 	settings, err := given.Resolve(p.Names())
 	if err != nil {
 		return nil, err
@@ -55,12 +66,19 @@ func (p *Plan) Bind(given *spec.Spec, provided []Provision) (*Bound, error) {
 		for _, params := range step.Params {
 			values = append(values, params.Defaults())
 		}
-		if step.Bound != nil {
-			errs = append(errs, step.Bound())
-		}
 		name := step.Node.Name
 		b.Params[name] = values
-		errs = append(errs, validated(settings.DecodeParams(name, values...), "steps", name, values...))
+		err := validated(settings.DecodeParams(name, values...), "steps", name, values...)
+		if err == nil && step.Bound != nil {
+			err = step.Bound(values)
+		}
+		errs = append(errs, err, step.bind(settings.Steps[name]))
+	}
+	for _, name := range p.Names().Steps[len(p.Steps):] { // they have no function of their own to take settings
+		errs = append(errs, settings.DecodeParams(name), (&Step{Node: &task.Node{Name: name}}).bind(settings.Steps[name]))
+	}
+	if len(p.problems) > 0 {
+		errs = append(errs, p.wiringError())
 	}
 	for _, resource := range p.Resources {
 		b.Resources.byName[resource.Name] = &resourceSlot{Resource: resource, config: resource.NewConfig()}
@@ -108,6 +126,22 @@ func (s *Source) bind(settings spec.Source) error {
 		return fmt.Errorf("sources.%s.advance_when_idle needs that source's idle_after and max_delay to be set too", s.Name)
 	}
 	return nil
+}
+
+func (s *Step) bind(settings spec.Step) error {
+	var errs []error
+	if settings.Visitor != (spec.Visitor{}) && s.VisitEvery == 0 {
+		errs = append(errs, fmt.Errorf("steps.%s.visitor is set, but the step has no visitor", s.Node.Name))
+	}
+	s.VisitEvery = cmp.Or(settings.Visitor.Period, s.VisitEvery)
+	for _, name := range slices.Sorted(maps.Keys(settings.State)) {
+		if chosen := settings.State[name].Codec; chosen != "" {
+			if err := s.setCodec(name, chosen); err != nil {
+				errs = append(errs, fmt.Errorf("steps.%s.state.%s.codec: %w", s.Node.Name, name, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // validated lets decoded parameters that have a Validate method check themselves.

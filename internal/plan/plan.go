@@ -32,6 +32,8 @@ type Plan struct {
 	nodes    []*node
 	ports    map[*task.Port]*port
 	problems []problem
+	registry *Registry
+	isWired  bool
 }
 
 // A Pipeline is a plan that is being built.
@@ -98,12 +100,21 @@ type problem struct {
 func Build(build func(*Pipeline)) (*Plan, error) {
 	p := &Plan{ports: map[*task.Port]*port{}}
 	build(&Pipeline{p})
-	p.check()
-	if len(p.problems) > 0 {
+	switch {
+	case p.registry == nil:
+		return p, p.finish()
+	case len(p.problems) > 0:
 		return nil, p.wiringError()
 	}
-	p.cut()
 	return p, nil
+}
+
+func (p *Plan) finish() error {
+	if p.check(); len(p.problems) > 0 {
+		return p.wiringError()
+	}
+	p.cut()
+	return nil
 }
 
 // Problem notes a wiring mistake.
@@ -206,7 +217,7 @@ func union[E comparable](a, b []E) []E {
 
 func (p *Plan) check() {
 	if len(p.Sources) == 0 {
-		p.Problem(0, "it reads no source: start with weir.Read")
+		p.Problem(0, "it reads no source: start with weir.Read, or give it a spec that uses what it registers")
 	}
 	var unused []*port
 	for _, out := range p.ports {

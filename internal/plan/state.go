@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,54 +14,35 @@ import (
 // StateInfo is what the store remembers of a state, to tell whether a later pipeline can read it.
 type StateInfo struct {
 	Name state.Name
-	// Kind says how the entries are laid out, such as "value" or "tumbling windows of 1h0m0s".
+	// Kind says how the entries are laid out, such as "a value" or "sessions with a gap of 1m0s".
 	Kind string
-	// Keys is the shape of the keys, and Fields that of the values under the default codec.
-	Keys        string
-	Fields      []Field
-	HasOwnCodec bool
-	Version     int
-	// Migrates lists the older versions that the pipeline can read. It is not stored.
-	Migrates []int `cbor:"-"`
+	// Keys is the shape of the keys.
+	Keys string
+	// Layouts has one for each version that values may have, the present one last.
+	Layouts []Layout
+	// IsCache says that the state can be thrown away whenever it is in the way.
+	IsCache bool
 }
 
-// A StateHandle is keyed state, with values of type V, that no step has declared yet.
-type StateHandle[V any] struct {
-	name   string
-	format state.Format[V]
-	// migrates lists the versions that format.Migrate reads.
-	migrates []int
+// A Layout is how the values of one version are encoded.
+type Layout struct {
+	Version int
+	Codec   string
+	// Fields is known only for the default codec.
+	Fields []Field
 }
 
-// NewStateHandle returns a state with the default codec.
-func NewStateHandle[V any](name string) *StateHandle[V] {
-	return &StateHandle[V]{name: name, format: state.Format[V]{Version: 1}}
-}
-
-// Name returns the state's name.
-func (h *StateHandle[V]) Name() string { return h.name }
-
-// With returns a copy of the handle with its format changed.
-func (h *StateHandle[V]) With(change func(*state.Format[V])) *StateHandle[V] {
-	changed := *h
-	change(&changed.format)
-	return &changed
-}
-
-// Declare adds the state to a step. The step's keys must be known by the time that the table is.
-func (h *StateHandle[V]) Declare(step *Step, kind string) state.Table[V] {
-	step.Plan.CheckName(step.Node.Site, "state", h.name)
-	if h.format.TTL < 0 {
-		step.Problem("has state %q with a negative TTL", h.name)
+// LayoutOf returns the layout that a codec gives. A nil one is the default.
+func LayoutOf[V any](version int, c codec.Codec[V]) Layout {
+	const defaultCodec = "cbor"
+	layout := Layout{Version: version, Codec: "a codec of its own"}
+	if named, ok := c.(codec.Named); ok {
+		layout.Codec = named.Name()
 	}
-	table := DeclareState(step, h.name, kind, h.format)
-	step.States[len(step.States)-1].Migrates = h.migrates
-	return table
-}
-
-// Table describes the state at a step that has declared it.
-func (h *StateHandle[V]) Table(step *Step) state.Table[V] {
-	return task.StateOf(step.Node, h.name, withDefaultCodec(h.format))
+	if c == nil || layout.Codec == defaultCodec {
+		layout.Codec, layout.Fields = defaultCodec, FieldsOf(reflect.TypeFor[V]())
+	}
+	return layout
 }
 
 func withDefaultCodec[V any](format state.Format[V]) state.Format[V] {
@@ -74,11 +56,7 @@ func withDefaultCodec[V any](format state.Format[V]) state.Format[V] {
 func DeclareState[V any](step *Step, name, kind string, format state.Format[V]) state.Table[V] {
 	table := task.StateOf(step.Node, name, withDefaultCodec(format))
 	step.Plan.CheckCodec(step.Node.Site, "state", name, table.Format.Codec)
-	info := StateInfo{Kind: kind, HasOwnCodec: format.Codec != nil, Version: format.Version}
-	if !info.HasOwnCodec {
-		info.Fields = FieldsOf(reflect.TypeFor[V]())
-	}
-	step.AddState(name, info)
+	step.AddState(name, StateInfo{Kind: kind, Layouts: []Layout{LayoutOf(format.Version, format.Codec)}})
 	return table
 }
 
@@ -86,6 +64,13 @@ func DeclareState[V any](step *Step, name, kind string, format state.Format[V]) 
 func DeclareStamped[T any](step *Step, name, kind string, c codec.Codec[T]) state.Table[task.Stamped[T]] {
 	values := DeclareState(step, name, kind, state.Format[T]{Codec: c, Version: 1})
 	return task.StateOf(step.Node, name, state.Format[task.Stamped[T]]{Codec: task.StampedCodec[T]{Value: values.Format.Codec}, Version: 1})
+}
+
+// DeclareCache is [DeclareState] for what can be had again from elsewhere.
+func DeclareCache[V any](step *Step) state.Table[V] {
+	table := DeclareState(step, "@cache", "a cache", state.Format[V]{Version: 1})
+	step.States[len(step.States)-1].IsCache = true
+	return table
 }
 
 // AddState notes that a step has a state, whose table it describes itself.
@@ -105,4 +90,16 @@ func (s *Step) AddTimers() {
 	for _, name := range []string{task.EventTimers, task.ClockTimers, task.TimerHolds} {
 		s.AddState(name, StateInfo{Kind: "timers"})
 	}
+}
+
+// setCodec gives one of the user's states the codec that a spec names.
+func (s *Step) setCodec(name, codecName string) error {
+	var names []string
+	for declared, set := range s.codecSetters {
+		if names = append(names, declared); strings.EqualFold(name, declared) {
+			return set(codecName)
+		}
+	}
+	slices.Sort(names)
+	return fmt.Errorf("the step has no such state: it has %q", names)
 }

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/task"
@@ -21,19 +22,22 @@ type Step struct {
 	// Binders give an open step what it declared.
 	Binders []func(*task.Step)
 
-	// Bound, unless nil, makes a check that needs the spec.
-	Bound func() error
+	// Bound, unless nil, does what needs the spec, given the step's parameters.
+	Bound func(params []any) error
+	// VisitEvery is the period of the step's visitor, or 0 if it has none.
+	VisitEvery time.Duration
 
 	States []StateInfo
 	Params []Params
 	// Sources lists those whose records reach the step.
 	Sources []*Source
 
-	node    *node
-	fedBy   []*task.Port
-	gates   []gate
-	handles []any
-	outputs []sideOutput
+	node         *node
+	fedBy        []*task.Port
+	gates        []gate
+	handles      []any
+	codecSetters map[string]func(name string) error
+	outputs      []sideOutput
 }
 
 // A Function is what tests need to know of a step that runs one.

@@ -66,6 +66,9 @@ func (m *Maps[V]) StoredKeys(after []byte, limit int) [][]byte {
 	return m.heads.StoredKeys(after, limit)
 }
 
+// Has reports whether a key's map has any elements.
+func (m *Maps[V]) Has(routed []byte) bool { return m.heads.Has(routed) }
+
 // Len returns the number of elements in a key's map.
 func (m *Maps[V]) Len(routed []byte) int {
 	if h := m.heads.Get(routed); h != nil {

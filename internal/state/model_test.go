@@ -302,26 +302,6 @@ func TestMissesAfterARestartReadTheRestOfTheStateIn(t *testing.T) {
 	}
 }
 
-func TestAScanOfKeysResumesWithOtherTasks(t *testing.T) {
-	disk, def := storedNumbers(t, 500)
-	values := OpenValues(NewSpace(disk.View(), 0, 1), def)
-	visited := values.StoredKeys(nil, 123)
-	cursor := visited[len(visited)-1]
-	for task := range 3 {
-		values := OpenValues(NewSpace(disk.View(), task, 3), def)
-		for page := values.StoredKeys(cursor, 50); len(page) > 0; page = values.StoredKeys(page[len(page)-1], 50) {
-			visited = append(visited, page...)
-		}
-	}
-	distinct := map[string]bool{}
-	for _, key := range visited {
-		distinct[string(key)] = true
-	}
-	if len(visited) != 500 || len(distinct) != 500 {
-		t.Errorf("visited %d keys, of which %d differ, want 500", len(visited), len(distinct))
-	}
-}
-
 func storedNumbers(t *testing.T, n int) (*store.Memory, Table[int]) {
 	disk := new(store.Memory)
 	def := Table[int]{Name: Name{"step", "state"}, Keys: stringKeys.Layout, Format: Format[int]{Codec: codec.CBOR[int]()}}

@@ -116,13 +116,16 @@ func (v *Values[V]) Clear(key []byte) {
 
 func (v *Values[V]) expire(key []byte) { v.Clear(key) }
 
-// StoredKeys returns, in order, up to limit keys that come after the given one, or from the start
-// if it is nil. They are the keys that had a value at the last commit; [Values.Get] says whether
-// they still do. The last is where a later call, even in another run, can go on.
+// Has reports whether a key has a value.
+func (v *Values[V]) Has(key []byte) bool { return v.Get(key) != nil }
+
+// StoredKeys returns, in order, up to limit keys that come after the given bytes and start with the
+// same one, and so are of one key group. They are keys that had a value at the last commit, and
+// [Values.Has] says whether they still do. A later call, even in another run, can go on from the last.
 func (v *Values[V]) StoredKeys(after []byte, limit int) [][]byte {
-	from, to := v.space.bounds(v.prefix)
-	if next := successor(v.prefix, after); after != nil && bytes.Compare(next, from) > 0 {
-		from = next
+	from, to := successor(v.prefix, after), v.prefix.Key(nil, []byte{after[0] + 1})
+	if after[0] == 0xFF {
+		_, to = v.prefix.Bounds()
 	}
 	var found [][]byte
 	v.space.scan(v.Name, from, to, func(key, _ []byte) bool {

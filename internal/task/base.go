@@ -18,7 +18,9 @@ type Base struct {
 	// inputs points to the progress of each input, and promised to the step's own.
 	inputs   []*Progress
 	promised *Progress
-	outputs  []interface{ Flush(int) error }
+	// mayGoOn says that the runtime can keep the step from ending.
+	mayGoOn bool
+	outputs []interface{ Flush(int) error }
 }
 
 // Due is work that comes in time order, such as a queue of timers.
@@ -81,6 +83,7 @@ func (b *Base) Input() Progress {
 	}
 	input := Least(all)
 	input.Watermark = max(input.Watermark, b.promised.Watermark)
+	input.Ended = input.Ended && (!b.mayGoOn || !b.Task.Env.Endless[b.Node.Name])
 	return input
 }
 
@@ -126,7 +129,7 @@ func (b *Base) DoDue(input Progress) error {
 func (b *Base) Promise(input Progress, hold int64) Progress {
 	_, wake := earliest(b.OnClock)
 	_, next := earliest(b.OnTime)
-	b.Task.awaitsTime = b.Task.awaitsTime || next != instant.End
+	b.Task.AwaitsTime = b.Task.AwaitsTime || next != instant.End
 	progress := input
 	progress.Watermark = min(input.Watermark, instant.Add(next, -1), hold)
 	if b.due(input) != nil {

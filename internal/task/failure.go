@@ -34,6 +34,8 @@ type Failure struct {
 	Err error
 	// Fatal says that trying again cannot help.
 	Fatal bool
+	// GaveUp says that the step has done its own retrying.
+	GaveUp bool
 }
 
 func (f *Failure) Error() string {
@@ -69,12 +71,21 @@ type (
 	retryable struct{ error }
 	fatal     struct{ error }
 	blameless struct{ error }
+	gaveUp    struct{ error }
 	abort     struct{ error }
 )
 
 func (e retryable) Unwrap() error { return e.error }
 func (e fatal) Unwrap() error     { return e.error }
 func (e blameless) Unwrap() error { return e.error }
+
+func (e gaveUp) Unwrap() error { return e.error }
+
+// GaveUp marks an error that a step has already retried as often as it should.
+func GaveUp(err error) error { return gaveUp{err} }
+
+// IsFatal reports whether an error was marked by [Fatal].
+func IsFatal(err error) bool { return has[fatal](err) }
 
 // Retryable marks an error as one that is waited out.
 func Retryable(err error) error { return retryable{err} }
@@ -166,7 +177,7 @@ func (t *Task) placeOf(err *state.Error) *Place {
 }
 
 func (e *Env) blame(at *Place, err error) *Failure {
-	f := &Failure{Where: at.Node.Describe(), Err: err, Fatal: has[fatal](err)}
+	f := &Failure{Where: at.Node.Describe(), Err: err, Fatal: has[fatal](err), GaveUp: has[gaveUp](err)}
 	if at.Hook != "" {
 		f.Where += ", in " + at.Hook
 	}

@@ -65,6 +65,9 @@ func Calling() Caller {
 }
 
 func (c Caller) String() string {
+	if c == 0 {
+		return "the spec"
+	}
 	frame, _ := runtime.CallersFrames([]uintptr{uintptr(c)}).Next()
 	return site(frame)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/instant"
@@ -22,9 +23,14 @@ type Step struct {
 	// Misused, unless nil, is told of a handle that the step did not declare. It does not return.
 	Misused func(error)
 
-	bindings []binding
-	warmers  []Warmer
-	timers   *timers
+	bindings  []binding
+	warmers   []Warmer
+	timers    *timers
+	visitor   *visitor
+	visitable []Visitable
+	saved     *Saved
+	// TickEvery is the period of OnTick.
+	TickEvery time.Duration
 	// OnTime starts with so many inputs' held records, of which the first are tables'.
 	held, heldTables int
 	isSetUp          bool
@@ -35,9 +41,10 @@ type Step struct {
 
 // Hooks are the parts of a function's lifecycle. Any may be nil.
 type Hooks struct {
-	Setup, StartBundle, FinishBundle, OnEnd, Teardown func() error
-	// OnTimer is called with the timer's key in hand.
+	Setup, StartBundle, FinishBundle, OnTick, OnEnd, Teardown func() error
+	// OnTimer and OnVisit are called with a key in hand.
 	OnTimer func(Timer) error
+	OnVisit func() error
 }
 
 // An Observer is told what steps do, for tests.
@@ -56,6 +63,7 @@ type Warmer interface{ Warm(routes []uint32) }
 // OpenStep starts the node that is being opened as a step.
 func OpenStep(t *Task) *Step {
 	s := &Step{Base: OpenBase(t)}
+	s.saved = &t.nodes[t.indexOf(s.Node)].saved
 	t.steps = append(t.steps, s)
 	return s
 }
@@ -80,6 +88,9 @@ func (s *Step) Bind(handle, value any) {
 	s.bindings = append(s.bindings, binding{handle, value})
 	if warmer, ok := value.(Warmer); ok {
 		s.warmers = append(s.warmers, warmer)
+	}
+	if visitable, ok := value.(Visitable); ok {
+		s.visitable = append(s.visitable, visitable)
 	}
 }
 
@@ -190,16 +201,52 @@ func (s *Step) Advance([]Progress) (Progress, error) {
 		return *s.promised, nil
 	}
 	input := s.Input()
-	if s.due(input) != nil && s.Task.Turn.Timers > 0 {
+	isInLastPass := s.saved.LastPass == passBegun && s.visitor != nil && s.visitor.turns.Next() != instant.End
+	if s.due(input) != nil && s.Task.Turn.Timers > 0 && !isInLastPass {
 		if err := s.Bundle(func() error { return s.DoDue(input) }); err != nil {
 			return input, err
 		}
 	}
-	progress := s.Promise(input, s.timers.hold())
-	if !progress.Ended {
-		return progress, nil
+	if !input.Ended {
+		if err := s.tickAndVisit(); err != nil {
+			return input, err
+		}
+		return s.Promise(input, s.timers.hold()), nil
 	}
-	if s.Hooks.OnEnd != nil && !s.Task.Spend() {
+	return s.end(input)
+}
+
+func (s *Step) tickAndVisit() error {
+	if s.visitor != nil {
+		if err := s.visitor.visitDue(); err != nil {
+			return err
+		}
+	}
+	if s.Hooks.OnTick == nil {
+		return nil
+	}
+	// Ticks fall on the multiples of their period. Those that were missed count as one.
+	t, period := s.Task, int64(s.TickEvery)
+	latest := instant.Floor(t.Turn.Now, period)
+	if s.saved.LastTick == 0 || s.saved.LastTick > t.Turn.Now {
+		s.saved.LastTick = latest
+	}
+	if t.WakeAt(latest + period); s.saved.LastTick >= latest || !t.Spend() {
+		return nil
+	}
+	s.saved.LastTick = latest
+	return s.Bundle(func() error { return s.call("OnTick", s.Hooks.OnTick) })
+}
+
+// end takes the step through its timers, the visitor's last pass, the timers that sets, and OnEnd.
+func (s *Step) end(input Progress) (Progress, error) {
+	if s.visitor != nil && (s.saved.LastPass == passBegun || s.due(input) == nil) {
+		if isDone, err := s.visitor.finish(); !isDone || err != nil {
+			return *s.promised, err
+		}
+	}
+	progress := s.Promise(input, s.timers.hold())
+	if !progress.Ended || s.Hooks.OnEnd != nil && !s.Task.Spend() {
 		return *s.promised, nil
 	}
 	if err := s.call("OnEnd", s.Hooks.OnEnd); err != nil {

@@ -36,8 +36,10 @@ type Env struct {
 	Standstill map[string]string
 	// Resource returns a resource, and opens it if need be.
 	Resource func(name string) (any, error)
-	Skip     map[Digest]bool
-	Logger   *slog.Logger
+	// Endless holds the steps whose visitors go on after the input has ended.
+	Endless map[string]bool
+	Skip    map[Digest]bool
+	Logger  *slog.Logger
 	// Context is cancelled when the tasks are given up.
 	Context context.Context
 
@@ -82,6 +84,14 @@ type Checkpoint struct {
 type NodeProgress struct {
 	ID       string   `cbor:"1,keyasint"`
 	Progress Progress `cbor:"2,keyasint"`
+	Saved    Saved    `cbor:"3,keyasint,omitempty"`
+}
+
+// Saved is what a step keeps for a whole task.
+type Saved struct {
+	// LastTick is the clock time of the last OnTick, and LastPass how far the visitor's last pass is.
+	LastTick int64 `cbor:"1,keyasint,omitempty"`
+	LastPass int64 `cbor:"2,keyasint,omitempty"`
 }
 
 // A Task is one partition of one stage.
@@ -92,6 +102,8 @@ type Task struct {
 	Space *state.Space
 	// Turn is the present run's. Its Timers counts down.
 	Turn Turn
+	Signals
+	Requests Requests
 
 	nodes  []nodeState
 	wires  map[*Port]any
@@ -104,10 +116,7 @@ type Task struct {
 	outputs             []*Output
 	checks              []func() error
 	tally               Tally
-	// wake is the clock time at which there is work without input.
-	wake                        int64
-	holding, isFull, awaitsTime bool
-	sequence                    int64
+	sequence            int64
 }
 
 type nodeState struct {
@@ -117,6 +126,7 @@ type nodeState struct {
 	from     []int
 	inputs   []Progress
 	progress Progress
+	saved    Saved
 }
 
 // A Tally counts what a task did in one epoch.
@@ -131,7 +141,7 @@ func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (
 	t = &Task{
 		Env: env, Stage: stage, Index: index, Space: state.NewSpace(view, index, stage.Tasks),
 		nodes: make([]nodeState, len(stage.Nodes)), wires: map[*Port]any{}, inlets: map[*Edge]func(Message) error{},
-		wake: instant.None, sequence: from.Sequence,
+		Signals: Signals{Wake: instant.None}, sequence: from.Sequence,
 	}
 	t.Space.Strict = env.Strict
 	defer t.recoverInto(&err)
@@ -140,7 +150,7 @@ func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (
 		n.place.Node, n.progress, n.inputs = node, Unstarted, make([]Progress, len(node.Inputs))
 		for _, saved := range from.Nodes {
 			if saved.ID == node.ID {
-				n.progress = saved.Progress
+				n.progress, n.saved = saved.Progress, saved.Saved
 			}
 		}
 		for _, input := range node.Inputs {
@@ -183,20 +193,16 @@ func (t *Task) ProgressOf(node *Node) *Progress {
 // Deliver queues a message for the next run.
 func (t *Task) Deliver(m Message) { t.inbox = append(t.inbox, m) }
 
-// Wake returns the clock time from which the task has timers to handle. It is [instant.None] if
-// some are overdue whatever the clock says, and [instant.End] if there are none.
-func (t *Task) Wake() int64 { return t.wake }
-
 // Ready reports whether a run with this turn would do anything.
 func (t *Task) Ready(turn Turn) bool {
-	return len(t.inbox) > 0 || len(t.finished) > 0 || turn.Flush && t.holding || turn.Timers > 0 && t.wake <= turn.Now
+	return len(t.inbox) > 0 || len(t.finished) > 0 || turn.Flush && t.holding || turn.Timers > 0 && t.Wake <= turn.Now
 }
 
 // Run handles all that was delivered, and then what has fallen due. Any error is a [*Failure].
 func (t *Task) Run(turn Turn) (err error) {
 	defer t.recoverInto(&err)
 	t.Turn, t.Space.Now, t.at = turn, turn.Now, nil
-	t.wake, t.holding, t.isFull, t.awaitsTime = instant.End, false, false, false
+	t.Signals = Signals{Wake: instant.End}
 	t.Turn.Timers -= t.Space.Expire(turn.Timers)
 	if err := t.finishCalls(); err != nil {
 		return err
@@ -215,8 +221,8 @@ func (t *Task) Run(turn Turn) (err error) {
 		}
 	}
 	t.at = nil
-	if t.WakeAt(t.Space.NextExpiry()); t.wake <= turn.Now {
-		t.wake = instant.None
+	if t.WakeAt(t.Space.NextExpiry()); t.Wake <= turn.Now {
+		t.Wake = instant.None
 	}
 	t.Space.Recycle()
 	if err := t.Space.Err(); err != nil {
@@ -247,31 +253,6 @@ func (t *Task) advance(n *nodeState) error {
 	}
 	return nil
 }
-
-// WakeAt asks for a run at a clock time. An operator asks again in each run.
-func (t *Task) WakeAt(at int64) { t.wake = min(t.wake, at) }
-
-// Spend takes one timer from the turn. If there is none left, it asks for another run.
-func (t *Task) Spend() bool {
-	if t.Turn.Timers <= 0 {
-		t.wake = instant.None
-		return false
-	}
-	t.Turn.Timers--
-	return true
-}
-
-// Hold says that an operator has records outside state, and needs a flush before the seal.
-func (t *Task) Hold() { t.holding = true }
-
-// Fill says that an operator has as much work waiting as it should. It asks again in each run.
-func (t *Task) Fill() { t.isFull = true }
-
-// IsFull reports whether reading should wait for the task.
-func (t *Task) IsFull() bool { return t.isFull }
-
-// AwaitsTime reports whether the task has timers or windows that only the watermark can release.
-func (t *Task) AwaitsTime() bool { return t.awaitsTime }
 
 // NextInSequence returns a number above all that the task, or any that had its keys, has given out.
 func (t *Task) NextInSequence() int64 {
@@ -306,7 +287,7 @@ func (t *Task) Ended() bool {
 }
 
 // Seal ends an epoch, and adds its changes of state to the list. The task must have been flushed,
-// and the last epoch committed, which the runtime reports to [Task.Space].
+// and the last epoch committed, which the runtime reports to [Task.Committed].
 func (t *Task) Seal(changes *store.Changes) (checkpoint Checkpoint, tally Tally, err error) {
 	defer t.recoverInto(&err)
 	for _, check := range t.checks {
@@ -318,10 +299,11 @@ func (t *Task) Seal(changes *store.Changes) (checkpoint Checkpoint, tally Tally,
 	t.Space.Seal(changes)
 	for i := range t.nodes {
 		if n := &t.nodes[i]; n.place.Node.ID != "" {
-			checkpoint.Nodes = append(checkpoint.Nodes, NodeProgress{n.place.Node.ID, n.progress})
+			checkpoint.Nodes = append(checkpoint.Nodes, NodeProgress{n.place.Node.ID, n.progress, n.saved})
 		}
 	}
 	checkpoint.Sequence, tally, t.tally = t.sequence, t.tally, Tally{}
+	t.Requests = Requests{}
 	return checkpoint, tally, nil
 }
 

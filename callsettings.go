@@ -1,0 +1,103 @@
+package weir
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirstream/weir/internal/async"
+)
+
+// A CallOption is [CallSettings] or a [FallBack].
+type CallOption interface{ applyToCall(*callOptions) }
+
+type callOptions struct {
+	settings CallSettings
+	fallBack any
+}
+
+// CallSettings say how a step makes its calls. A zero field has its default. They are the step's
+// parameters, so the spec can change them, as in steps.NAME.params.concurrency.
+type CallSettings struct {
+	// Concurrency is how many calls may be in flight in the process. The default is 32.
+	Concurrency int
+	// Rate is how many calls may start in any second. The default is no limit.
+	Rate float64
+	// Timeout cancels a call's context, which counts as a [Retryable] error. The default is 30 s.
+	Timeout time.Duration
+
+	// Attempts is how often a call is made before OnFailure decides. The default is 3.
+	Attempts int
+	// Backoff is the wait after the first failure, and doubles up to MaxBackoff.
+	// The defaults are 100 ms and 30 s.
+	Backoff, MaxBackoff time.Duration
+	// OnFailure is [StopRun] by default, or [UseFallBack] in a step that has a [FallBack].
+	OnFailure OnFailure
+
+	// Batch is the most records or keys in one call of a batch step. The default is 100.
+	Batch int
+	// BatchWait is how long a batch may wait to fill. The default is not to wait.
+	BatchWait time.Duration
+	// Cache is how long a look-up's answer is kept, in state. The default is not to keep it.
+	Cache time.Duration
+}
+
+func (s CallSettings) applyToCall(o *callOptions) { o.settings = s }
+
+// OnFailure is what becomes of a record whose attempts are used up.
+type OnFailure string
+
+// The choices on failure.
+const (
+	// StopRun stops the run, with nothing lost, but waits out errors that are [Retryable].
+	StopRun = OnFailure(async.Stop)
+	// KeepTrying waits out every error.
+	KeepTrying = OnFailure(async.Wait)
+	// UseFallBack gives what the step's [FallBack] makes of the record.
+	UseFallBack = OnFailure(async.FallBack)
+	// MakeDeadLetter makes the record a dead letter.
+	MakeDeadLetter = OnFailure(async.DeadLetter)
+)
+
+type fallBackOption struct{ f any }
+
+func (f fallBackOption) applyToCall(o *callOptions) { o.fallBack = f.f }
+
+// FallBack gives the result of a record whose attempts are used up.
+func FallBack[T, O any](f func(record T, why error) O) CallOption { return fallBackOption{f} }
+
+func (s *CallSettings) resolve(batches, looksUp, hasFallBack bool) (async.Settings, error) {
+	onFailure := StopRun
+	if hasFallBack {
+		onFailure = UseFallBack
+	}
+	r := async.Settings{
+		Concurrency: cmp.Or(s.Concurrency, 32), Rate: s.Rate, Timeout: cmp.Or(s.Timeout, 30*time.Second), Attempts: cmp.Or(s.Attempts, 3),
+		Backoff: cmp.Or(s.Backoff, 100*time.Millisecond), MaxBackoff: cmp.Or(s.MaxBackoff, max(s.Backoff, 30*time.Second)),
+		OnFailure: async.Policy(strings.ToLower(string(cmp.Or(s.OnFailure, onFailure)))), Batch: 1, BatchWait: s.BatchWait, Cache: s.Cache,
+	}
+	if batches {
+		r.Batch = cmp.Or(s.Batch, 100)
+	}
+	const most, slowest = 1 << 16, 1e-6
+	switch {
+	case min(r.Concurrency, r.Attempts, r.Batch) < 1 || min(r.Timeout, r.Backoff, r.MaxBackoff, r.BatchWait, r.Cache) < 0:
+		return r, errors.New("no setting of a call can be negative")
+	case max(r.Concurrency, r.Batch) > most:
+		return r, fmt.Errorf("concurrency and batch can be at most %d", most)
+	case r.Rate != 0 && !(r.Rate >= slowest && r.Rate <= 1e9):
+		return r, fmt.Errorf("a rate of %v calls a second cannot be kept to", r.Rate)
+	case !batches && (s.Batch > 1 || s.BatchWait != 0):
+		return r, errors.New("batch and batch_wait are for weir.CallBatch and weir.LookUpBatch")
+	case !looksUp && s.Cache != 0:
+		return r, errors.New("cache is for weir.LookUp and weir.LookUpBatch, whose answers depend on the key alone")
+	case r.OnFailure == async.FallBack && !hasFallBack:
+		return r, errors.New("on_failure is fall-back, but the step has no weir.FallBack")
+	case !slices.Contains([]async.Policy{async.Stop, async.Wait, async.FallBack, async.DeadLetter}, r.OnFailure):
+		return r, fmt.Errorf("on_failure is %q, and must be stop, wait, fall-back or dead-letter", s.OnFailure)
+	}
+	return r, nil
+}
