@@ -79,7 +79,7 @@ func TestSetErrors(t *testing.T) {
 		{"sources.flights", "a.csv", `--set sources.flights: this is a group of settings; set one of them, as in sources.flights.from`},
 		{"steps", "{}", `--set steps: this is a group of settings; set one of them, as in steps.NAME.params.KEY`},
 		{"resources.api", "hunter2", `--set resources.api: this is a group of settings; set one of them, as in resources.api.KEY`},
-		{"steps.rule.max", "1", `--set steps.rule.max: unknown key "max"; the only known key is "params"`},
+		{"steps.rule.max", "1", `--set steps.rule.max: unknown key "max"; the nearest is "state", and the known keys are params, state, visitor, function, inputs`},
 		{"steps.rule.params.airports.0", "LHR", `--set steps.rule.params.airports.0: steps.rule.params.airports has no keys; set it as a whole`},
 	} {
 		t.Run(c.path+"="+c.value, func(t *testing.T) {
