@@ -18,6 +18,8 @@
 //	struct, map               map: {"a"=1;"b"=2}
 //	nil                       entity: #
 //
+// YTsaurus itself reads at most 256 levels of nesting, fewer than [MaxDepth].
+//
 // A map's keys are strings or integers, and are written as strings, sorted by their bytes.
 //
 // A struct field is named by its yson tag, else its json tag, else its Go name. The tag "-" leaves it

@@ -62,7 +62,7 @@ func appendUnescaped(dst, text []byte) []byte {
 }
 
 // readEscape appends what the escape after a backslash stands for. Its width is 0 if it is invalid.
-// YTsaurus's own readers disagree about unknown escapes, so no guess is made.
+// YTsaurus drops the backslash of an unknown escape, which would turn "C:\data" into "C:data" unseen.
 func readEscape(dst, text []byte) (_ []byte, width int) {
 	if len(text) == 0 {
 		return dst, 0

@@ -31,12 +31,11 @@ func ExampleText() {
 func ExampleText_check() {
 	type Basket struct {
 		Items []string
-		total int
+		Done  chan bool
 	}
 	fmt.Println(yson.Text[Basket]().(codec.Checker).Check())
-	_ = Basket{}.total
 	// Output:
-	// yson: yson_test.Basket.total: an unexported field would be lost; export it, or tag it `yson:"-"`
+	// yson: yson_test.Basket.Done: YSON has no form for chan bool; change the type, or tag the field `yson:"-"`
 }
 
 func ExampleBinary() {

@@ -26,8 +26,9 @@ func isLetter(b byte) bool { return 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
 
 func startsIdentifier(b byte) bool { return isLetter(b) || b == '_' }
 
+// continuesIdentifier allows %, as YTsaurus's parser does, though its documentation does not.
 func continuesIdentifier(b byte) bool {
-	return startsIdentifier(b) || isDigit(b) || b == '.' || b == '-'
+	return startsIdentifier(b) || isDigit(b) || b == '.' || b == '-' || b == '%'
 }
 
 // stringLength reads the length that follows a stringMarker, and how many bytes that took.
