@@ -62,7 +62,7 @@ func (d *decoder) fields(p *plan, v reflect.Value) *fault {
 		default:
 			filled[i], likely = true, i+1
 			if err = d.field(&p.fields[i], v); err != nil {
-				err.inField(string(key))
+				err = err.inField(string(key))
 			}
 		}
 		if err != nil {
