@@ -164,6 +164,7 @@ func (b *Batch[K, I, O]) Values() []I { return slices.Clip(b.cursor.batch.Values
 // an earlier call returned is now that of this record too.
 func (b *Batch[K, I, O]) At(i int) *Context[K, O] {
 	c := &b.cursor
+	c.step.Task.CheckTime()
 	b.emitted[c.index] = c.step.Emitted
 	c.moveTo(i)
 	c.step.Emitted = b.emitted[i]

@@ -129,3 +129,34 @@ func TestAValueOverTheLimitNamesItsRecord(t *testing.T) {
 	weirtest.Send(r, events, event{Key: "a", Second: 1}, event{Key: "b", Second: 17 << 20})
 	wantError(t, r.Err(), `step "step", key "b"`, `state "text": the value is too large`, "offset 1", "--skip")
 }
+
+func TestALoopOverAListSeesWhatItAppendsAfterEmptyingIt(t *testing.T) {
+	todo := weir.NewList[int]("todo")
+	r := weirtest.Start(t, processing(func(c *eventContext, _ event) error {
+		todo.Append(c, 1)
+		for n := range todo.All(c) {
+			c.Emit(fmt.Sprint(n))
+			if todo.DropFirst(c, 1); n < 3 {
+				todo.Append(c, n+1)
+			}
+		}
+		return nil
+	}, weir.Uses(todo)))
+	weirtest.Send(r, events, event{})
+	weirtest.Output(r, lines).InOrder("1", "2", "3")
+}
+
+func TestChangingWhatGetReturnedFailsTheTest(t *testing.T) {
+	counts := weir.NewValue[map[string]int]("counts")
+	r := weirtest.Start(t, processing(func(c *eventContext, e event) error {
+		if known, ok := counts.Get(c); ok {
+			known[e.Says]++
+		} else {
+			counts.Set(c, map[string]int{})
+		}
+		return nil
+	}, weir.Uses(counts)), weirtest.AllowFailures())
+	weirtest.Send(r, events, event{})
+	weirtest.Send(r, events, event{})
+	wantError(t, r.Err(), `state "counts": a value was changed through what reading it returned`)
+}

@@ -108,7 +108,7 @@ func refuseArguments(command *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s takes only flags, not %q: bind an input with --source NAME=WHERE", command.Name(), redacted(args[0]))
+	return fmt.Errorf("%s takes only flags, not %q: bind an input with --source NAME=WHERE, and put a glob in quotes", command.Name(), redacted(args[0]))
 }
 
 func (p *program) prepare(why purpose) (*setup, error) {

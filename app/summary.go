@@ -37,6 +37,9 @@ func (p *program) report(o outcome) int {
 	default:
 		p.say("stopped after %v%s", rounded(o.took), o.table(o.Run, ""))
 	}
+	if o.Stall != "" && o.setup.Until == UntilCaughtUp {
+		p.say("some timers or windows are still open: %s", o.Stall)
+	}
 	switch {
 	case o.setup.Until == UntilEnd && !o.Complete && !o.AskedToStop:
 		p.say("not finished: %s", o.setup.howToGoOn())

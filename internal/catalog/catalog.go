@@ -36,6 +36,7 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 	for i := range inUse {
 		inUse[i].Layouts = inUse[i].Layouts[max(len(inUse[i].Layouts)-1, 0):]
 	}
+	var goneSteps []string
 	for _, old := range stored {
 		if empty, err := store.IsEmpty(view, old.Name.Prefix(state.Entries)); err != nil {
 			return nil, err
@@ -50,6 +51,15 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 		switch {
 		case why != "" && old.IsCache:
 			stale = append(stale, old.Name)
+		case why != "" && p.Step(old.Name.Step) == nil:
+			if !slices.Contains(goneSteps, old.Name.Step) {
+				goneSteps = append(goneSteps, old.Name.Step)
+				problems = append(problems, fmt.Errorf("the store holds state of step %q, but the pipeline no longer has that step: "+
+					"give it back its name, or start with new state", old.Name.Step))
+			}
+		case why != "" && i < 0 && old.Name.State[0] == '@':
+			problems = append(problems, fmt.Errorf("the store holds %s of step %q, which has no place for them now: "+
+				"make it the kind of step that it was, or start with new state", old.Kind, old.Name.Step))
 		case why != "":
 			problems = append(problems, fmt.Errorf("the store holds state %q of step %q, but %s, or start with new state", old.Name.State, old.Name.Step, why))
 		case len(old.Layouts) > 0: // values migrate when they are read, so any may still be old
@@ -57,6 +67,7 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 			inUse[i].Layouts = append(slices.DeleteFunc(old.Layouts, func(l plan.Layout) bool { return !isOlder(l) }), inUse[i].Layouts...)
 		}
 	}
+	problems = slices.CompactFunc(problems, func(a, b error) bool { return a != nil && b != nil && a.Error() == b.Error() })
 	if err := errors.Join(problems...); err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func (e *Engine) request(w *worker, call *task.Call) {
 	defer c.mu.Unlock()
 	i := slices.IndexFunc(c.gates, func(g *gate) bool { return g.Step == call.Limits.Step })
 	if i < 0 {
-		i, c.gates = len(c.gates), append(c.gates, newGate(*call.Limits, e.openedAt))
+		i, c.gates = len(c.gates), append(c.gates, newGate(*call.Limits, e.steady(e.openedAt)))
 	}
 	c.gates[i].queue = append(c.gates[i].queue, &request{Call: call, worker: w, gate: c.gates[i], life: e.life})
 	c.unreported++
@@ -151,7 +151,7 @@ func (e *Engine) makeCall(r *request) (next *request) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		defer c.wake()
-		now := instant.Clamp(e.Now())
+		now := e.steady(e.Now())
 		if more > 0 {
 			r.overAt, c.slow = instant.Add(now, more), append(c.slow, r)
 		} else if c.end(r); returned {

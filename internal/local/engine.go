@@ -71,11 +71,11 @@ type Engine struct {
 	Config
 	ctx context.Context
 	env task.Env
-	// now is the clock, as of the start of the present turn.
+	// now is the time as of the last round, for the engine's own waits, and taskNow what the tasks are told.
 	now, taskNow int64
 	// isSettling says that a test moves the clock.
 	isSettling  bool
-	openedAt    int64
+	openedAt    time.Time
 	askedToStop bool
 
 	// manifest is that of the last sealed epoch.
@@ -108,9 +108,9 @@ type worker struct {
 	turn task.Turn
 	err  error
 	// timers counts those handled in the open epoch.
-	timers            int
-	bytes, dirtyBytes int64
-	changes           store.Changes
+	timers                    int
+	bytes, dirtyBytes, grewBy int64
+	changes                   store.Changes
 }
 
 // Open resumes a pipeline from its store, or starts it if the store is new. It checks the state
@@ -122,13 +122,12 @@ func Open(ctx context.Context, config Config) (_ *Engine, err error) {
 			_ = e.Close() // the error that matters is the first
 		}
 	}()
-	e.rounds.pace.records, e.retry = max(config.FirstBatch, 1), newRetry()
+	e.rounds.pace, e.retry.resumeAt, e.openedAt = newPace(config.FirstBatch), instant.None, config.Now()
 	if err := e.load(); err != nil {
 		return nil, err
 	}
 	e.taskNow = e.manifest.Clock
 	e.readClock()
-	e.openedAt = e.now
 	for _, in := range e.inputs {
 		if err := in.start(ctx); err != nil {
 			return nil, fmt.Errorf("source %q: %w", in.Name, err)
@@ -218,9 +217,16 @@ func Standstill(p *plan.Bound, connectors map[string]connect.Source, until Until
 // readClock keeps the tasks' clock from going back, which would reopen closed windows, unless it was
 // so wrong that waiting for it would be worse.
 func (e *Engine) readClock() {
-	if e.now = instant.Clamp(e.Now()); e.now > e.taskNow || e.now < instant.Add(e.taskNow, -time.Hour) {
-		e.taskNow = e.now
+	read := e.Now()
+	e.now = e.steady(read)
+	if wall := instant.Clamp(read); wall > e.taskNow || wall < instant.Add(e.taskNow, -time.Hour) {
+		e.taskNow = wall
 	}
+}
+
+// steady converts a reading of the clock to a time that does not jump when the clock is set.
+func (e *Engine) steady(read time.Time) int64 {
+	return instant.Add(instant.Clamp(e.openedAt), read.Sub(e.openedAt))
 }
 
 // openTasks makes tasks that go on from the last committed epoch.

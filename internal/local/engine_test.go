@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -37,13 +36,37 @@ var (
 
 // A run is a pipeline on real cores and a real clock.
 type run struct {
-	build   func(*weir.Pipeline)
-	source  connect.Source
-	runtime spec.Runtime
-	until   local.Until
-	store   store.Memory
-	out     bytes.Buffer
-	letters connect.Sink
+	build    func(*weir.Pipeline)
+	source   connect.Source
+	runtime  spec.Runtime
+	until    local.Until
+	store    store.Memory
+	out      bytes.Buffer
+	letters  connect.Sink
+	settings spec.Source
+	// ahead is how far the clock is set forward.
+	ahead time.Duration
+	// onEpoch, if set, is called at each commit and each rollback, and onCommit at each commit.
+	onEpoch, onCommit func()
+}
+
+type watchedStore struct {
+	store.Store
+	run *run
+}
+
+func (s watchedStore) View() store.View {
+	if s.run.onEpoch != nil {
+		s.run.onEpoch()
+	}
+	return s.Store.View()
+}
+
+func (s watchedStore) Commit(changes []*store.Changes) error {
+	if s.run.onCommit != nil {
+		s.run.onCommit()
+	}
+	return s.Store.Commit(changes)
 }
 
 func (r *run) toTheEnd(t *testing.T) (local.Status, error) {
@@ -52,7 +75,7 @@ func (r *run) toTheEnd(t *testing.T) (local.Status, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pipeline, err := built.Bind(&spec.Spec{Runtime: r.runtime}, nil)
+	pipeline, err := built.Bind(&spec.Spec{Runtime: r.runtime, Sources: map[string]spec.Source{"words": r.settings}}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -62,9 +85,9 @@ func (r *run) toTheEnd(t *testing.T) (local.Status, error) {
 	cores := local.NewCores()
 	defer cores.Close()
 	engine, err := local.Open(context.Background(), local.Config{
-		Pipeline: pipeline, Store: &r.store, Until: r.until, Sources: map[string]connect.Source{"words": r.source},
+		Pipeline: pipeline, Store: watchedStore{&r.store, r}, Until: r.until, Sources: map[string]connect.Source{"words": r.source},
 		Sinks: map[string]connect.Sink{"lines": file.Writer("lines", &r.out), deadletter.Sink: r.letters},
-		Now:   time.Now, Scheduler: cores, Logger: slog.New(slog.DiscardHandler),
+		Now:   func() time.Time { return time.Now().Add(r.ahead) }, Scheduler: cores, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		return local.Status{}, err
@@ -85,9 +108,7 @@ func numbered(n, keys int) string {
 
 func fileOf(t *testing.T, text string) connect.Source {
 	path := filepath.Join(t.TempDir(), "words.txt")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	write(t, path, text)
 	return file.Source(path)
 }
 

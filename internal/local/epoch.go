@@ -46,17 +46,15 @@ func (e *Engine) isFull() bool {
 	runtime, limit := &e.Pipeline.Spec.Runtime, e.epochLimit()
 	held, dirty := e.outbox.Bytes(), int64(0)
 	for _, in := range e.inputs {
-		for _, p := range in.partitions {
-			held += p.keptBytes
-		}
+		held += int(in.keptBytes.Load())
 	}
 	for _, w := range e.workers {
-		if dirty += w.dirtyBytes; w.timers >= limit || w.Requests != (task.Requests{}) || w.AwaitsCommit && e.inFlight == nil {
+		if dirty += w.dirtyBytes; w.timers >= limit.timers || w.Requests != (task.Requests{}) || w.AwaitsCommit && e.inFlight == nil {
 			return true
 		}
 	}
 	// One epoch's changes are pinned while the next makes its own, so each gets half the budget.
-	return e.epoch.records >= limit || held >= int(runtime.EpochBytes) || dirty > int64(runtime.StateBudget)/2
+	return e.epoch.records >= limit.records || held >= int(runtime.EpochBytes) || dirty > int64(runtime.StateBudget)/2
 }
 
 // trim evicts from each task's cache in proportion, and reports whether they now fit the budget.
@@ -115,6 +113,8 @@ func (e *Engine) cut() error {
 	}
 
 	// Nothing that can be retried fails from here on, so the sealed epoch is where a rollback goes.
+	e.retry.succeeded(e.epochWork())
+	e.rounds.pace.committed()
 	own, counts := new(e.unsaved), e.epoch.counts
 	e.unsaved = store.Changes{}
 	changes := []*store.Changes{own}
@@ -127,7 +127,6 @@ func (e *Engine) cut() error {
 	if err := e.sealManifest(own, checkpoints, counts); err != nil {
 		return fmt.Errorf("cannot encode the epoch: %w", err)
 	}
-	e.retry.succeeded(e.epoch.records > 0 || e.epoch.hasWork)
 	e.epoch, e.askedToStop = epoch{started: e.now}, e.askedToStop || isToStop
 	e.startCommit(changes, counts)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
@@ -34,6 +35,8 @@ type input struct {
 	promised task.Progress
 	isStale  bool
 	progress []task.Progress
+	// keptBytes is the size of what the sequential partitions have kept in the open epoch.
+	keptBytes atomic.Int64
 }
 
 func newInput(source *plan.Source, connector connect.Source, settings spec.Source, until Until) *input {
@@ -74,7 +77,7 @@ func (in *input) load(view store.View, record sourceRecord) error {
 func (in *input) add(record partitionRecord) *partition {
 	p := &partition{
 		partitionRecord: record, sealed: record, input: in, number: uint32(len(in.partitions)),
-		exhausted: record.Ended, quietSince: instant.None,
+		exhausted: record.Ended,
 	}
 	in.partitions, in.byName[p.Name], in.isStale = append(in.partitions, p), p, true
 	return p
@@ -103,6 +106,9 @@ func (in *input) start(ctx context.Context) error {
 			if err := p.open(ctx, in.follow); err != nil {
 				return err
 			}
+			if err := p.spareReader(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -122,7 +128,7 @@ func (in *input) list(ctx context.Context) error {
 		p := in.byName[info.Name]
 		if p == nil {
 			unknown = append(unknown, info.Name)
-			p = in.add(partitionRecord{Name: info.Name, File: info.File, LoadSize: info.Size, Core: task.Partition{Watermark: in.record.Watermark}})
+			p = in.add(partitionRecord{Name: info.Name, File: info.File, LoadSize: info.Size, QuietSince: instant.None, Core: task.Partition{Watermark: in.record.Watermark}})
 			p.changed = true
 		}
 		p.isGone, p.size, p.sequential = false, info.Size, info.Sequential
@@ -138,6 +144,8 @@ func (in *input) list(ctx context.Context) error {
 	in.isStale = true
 	return nil
 }
+
+func (in *input) hasMany() bool { return len(in.partitions) > 128 }
 
 func (p *partition) isMissed() bool { return p.isGone && !p.Ended }
 
@@ -159,11 +167,11 @@ func (in *input) mark(c *chunk, now int64) error {
 	in.isStale = true
 	// Only a read that finds nothing can make a partition idle, so a slow pipeline never does.
 	if c.len() > 0 {
-		p.quietSince, p.isIdle = instant.None, false
-	} else if p.quietSince == instant.None {
-		p.quietSince = now
+		p.QuietSince, p.isIdle = instant.None, false
+	} else if p.QuietSince == instant.None {
+		p.QuietSince, p.changed = now, p.changed || in.settings.IdleAfter > 0
 	} else if after := in.settings.IdleAfter; after > 0 && in.follow {
-		p.isIdle = now-p.quietSince >= int64(after)
+		p.isIdle = now-p.QuietSince >= int64(after)
 	}
 	if c.isLast {
 		return in.End(&p.Core, p.origin())
@@ -206,11 +214,13 @@ func (in *input) seal(changes *store.Changes) error {
 		p.seal()
 	}
 	in.sealed = in.record
+	in.keptBytes.Store(0)
 	return nil
 }
 
 func (in *input) rewind() error {
 	in.record, in.isStale = in.sealed, true
+	in.keptBytes.Store(0)
 	for _, p := range in.partitions {
 		if err := p.rewind(); err != nil {
 			return err
@@ -239,7 +249,7 @@ func (e *Engine) sendProgress() {
 	for _, in := range e.inputs {
 		progress := in.promised
 		if in.isStale || progress == task.Unstarted {
-			progress, in.isStale = in.advance(e.now), false
+			progress, in.isStale = in.advance(e.taskNow), false
 		}
 		all = append(all, progress)
 	}

@@ -24,6 +24,8 @@ type partitionRecord struct {
 	// where the partition ended when it was first seen.
 	Progress, LoadSize int64
 	Loaded             bool
+	// QuietSince is when the partition was first found to have no more records, or None.
+	QuietSince int64
 	// Ended is not stored: until its whole source has ended, a partition may turn out to have grown.
 	Ended bool `cbor:"-"`
 }
@@ -46,13 +48,10 @@ type partition struct {
 	// give is at index offset of kept[next], and was at sealedOffset of kept[0] at the last seal.
 	kept                       []*batch
 	next, offset, sealedOffset int
-	keptBytes                  int
 
 	// exhausted says that the last records have been read, and resting that none were there.
 	exhausted, resting bool
-	// quietSince is when the partition was first found to have no more records, or None.
-	quietSince int64
-	isIdle     bool
+	isIdle             bool
 	// readAt numbers the round that last read it.
 	readAt uint64
 }
@@ -131,7 +130,7 @@ func (p *partition) read(ctx context.Context, limit int) (*chunk, error) {
 		c.watermark = instant.Clamp(b.Watermark)
 	}
 	if p.resting = len(b.Items) == 0 && c.watermark == instant.None; p.sequential && (!p.resting || b.isLast) {
-		p.keptBytes += len(b.Data)
+		p.input.keptBytes.Add(int64(len(b.Data)))
 	} else {
 		p.next--
 		p.kept, c.spent = p.kept[:p.next], b
@@ -140,13 +139,17 @@ func (p *partition) read(ctx context.Context, limit int) (*chunk, error) {
 }
 
 func (p *partition) readBatch(ctx context.Context, limit int) (*batch, error) {
+	b := batches.Get().(*batch)
+	b.Reset()
+	if p.reader == nil && p.input.follow && p.isAtListedEnd() {
+		b.position, b.isLast = p.Position, false
+		return b, nil
+	}
 	if p.reader == nil {
 		if err := p.open(ctx, p.input.follow); err != nil {
 			return nil, err
 		}
 	}
-	b := batches.Get().(*batch)
-	b.Reset()
 	err := p.reader.Read(ctx, &b.Batch, limit)
 	if b.isLast = errors.Is(err, io.EOF); err != nil && !b.isLast {
 		return nil, err
@@ -157,6 +160,20 @@ func (p *partition) readBatch(ctx context.Context, limit int) (*batch, error) {
 	return b, nil
 }
 
+// isAtListedEnd reports whether a partition, of a source that has many, had no more when it was last listed.
+func (p *partition) isAtListedEnd() bool {
+	return p.input.hasMany() && p.Position != nil && p.size > 0 && p.Progress == p.size && !p.Ended
+}
+
+// spareReader closes the reader if there may be more partitions than open files allowed, and
+// opening it again is cheap.
+func (p *partition) spareReader() error {
+	if p.input.hasMany() && (!p.sequential || p.isAtListedEnd()) {
+		return p.closeReader()
+	}
+	return nil
+}
+
 // seal forgets the batches that the sealed epoch has used up.
 func (p *partition) seal() {
 	for _, b := range p.kept[:p.next] {
@@ -164,14 +181,13 @@ func (p *partition) seal() {
 	}
 	p.kept = append(p.kept[:0], p.kept[p.next:]...)
 	p.sealed, p.changed = p.partitionRecord, false
-	p.next, p.sealedOffset, p.keptBytes = 0, p.offset, 0
+	p.next, p.sealedOffset = 0, p.offset
 }
 
 // rewind goes back to the last seal.
 func (p *partition) rewind() error {
 	p.partitionRecord, p.exhausted, p.resting = p.sealed, p.sealed.Ended, false
-	p.next, p.offset, p.keptBytes = 0, p.sealedOffset, 0
-	p.quietSince, p.isIdle = instant.None, false
+	p.next, p.offset, p.isIdle = 0, p.sealedOffset, false
 	if p.sequential {
 		return nil
 	}

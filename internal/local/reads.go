@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -33,7 +33,7 @@ func (e *Engine) planReads(room int) {
 	isLoading := slices.ContainsFunc(e.inputs, (*input).isLoadingTable)
 	for _, in := range e.inputs {
 		for _, p := range in.partitions {
-			if in.hasWatermark && (!isLoading || in.isLoadingTable()) && p.canRead() && p.quietSince == instant.None {
+			if in.hasWatermark && (!isLoading || in.isLoadingTable()) && p.canRead() && p.QuietSince == instant.None {
 				behind = min(behind, p.Core.Watermark)
 			}
 		}
@@ -44,7 +44,7 @@ func (e *Engine) planReads(room int) {
 		for _, p := range in.partitions {
 			switch {
 			case !p.canRead() || isLoading && !in.isLoadingTable():
-			case p.quietSince != instant.None: // all at once, or one's records could make another's late
+			case p.QuietSince != instant.None: // all at once, or one's records could make another's late
 				polled = append(polled, p)
 			case !in.hasWatermark || p.Core.Watermark == behind:
 				chosen = append(chosen, p)
@@ -53,7 +53,7 @@ func (e *Engine) planReads(room int) {
 		if in.follow {
 			slices.SortStableFunc(chosen[first:], func(a, b *partition) int { return cmp.Compare(a.readAt, b.readAt) })
 		}
-		chosen = chosen[:min(len(chosen), first+readersFor(chosen[first:], tasks))]
+		chosen = chosen[:min(len(chosen), first+readersFor(chosen[first:], tasks, r.pace.records))]
 	}
 	r.chosen, r.polled = chosen, polled
 
@@ -62,9 +62,13 @@ func (e *Engine) planReads(room int) {
 		return
 	}
 	// Starting from another partition each time keeps small epochs from starving any.
+	first := 0
+	if room < all*r.pace.records {
+		first = int(e.manifest.Epoch % uint64(all))
+	}
 	for i := range all {
 		var p *partition
-		if i = (i + int(e.manifest.Epoch%uint64(all))) % all; i < len(chosen) {
+		if i = (i + first) % all; i < len(chosen) {
 			p = chosen[i]
 		} else {
 			p = polled[i-len(chosen)]
@@ -87,26 +91,31 @@ func (in *input) isLoadingTable() bool {
 }
 
 // readersFor says how many of a source's partitions to read at once. Plain files are read one after
-// another, which keeps their order. Unpacking, and a function that needs each partition to itself,
-// take several to fill the cores.
-func readersFor(candidates []*partition, tasks int) int {
-	if len(candidates) > 0 && (candidates[0].sequential || candidates[0].input.Pinned || candidates[0].input.follow) {
-		return tasks
+// another, or as many as make a batch. Unpacking, and a function that needs each partition to
+// itself, take several to fill the cores.
+func readersFor(candidates []*partition, tasks, pace int) (n int) {
+	for left := int64(0); n < min(len(candidates), pace, 256) && candidates[n].size > 0 && left < connect.BatchBytes; n++ {
+		left += candidates[n].size - candidates[n].Progress
 	}
-	return 1
+	if len(candidates) > 0 && (candidates[0].sequential || candidates[0].input.Pinned || candidates[0].input.follow) {
+		return max(n, tasks)
+	}
+	return max(n, 1)
 }
 
 func (e *Engine) read(r *read) {
 	p := r.partition
-	for range r.chunks {
-		c, err := p.read(e.ctx, r.records)
-		if err != nil {
-			r.err = fmt.Errorf("source %q: %w", p.input.Name, err)
-			return
+	var err error
+	for n := 0; n < r.chunks && err == nil && p.canRead(); n++ {
+		var c *chunk
+		if c, err = p.read(e.ctx, r.records); err == nil {
+			r.got = append(r.got, c)
+			// A run that takes what is there must not chase a partition that is growing.
+			p.resting = p.resting || e.Until == CaughtUp && p.input.follow && p.size > 0 && c.progress > p.size
 		}
-		if r.got = append(r.got, c); !p.canRead() {
-			return
-		}
+	}
+	if err = cmp.Or(err, p.spareReader()); err != nil {
+		r.err = fmt.Errorf("source %q: %w", p.input.Name, err)
 	}
 }
 
@@ -127,31 +136,4 @@ func (e *Engine) poll(list, followed bool) error {
 		}
 	}
 	return nil
-}
-
-// A pace is how many records a chunk holds. Large chunks are efficient, but an epoch cannot end
-// until those in flight are done. So they start small, and grow while rounds stay short and light.
-type pace struct {
-	records int
-	// The rounds since records last changed: how many, the longest, and whether any read in full.
-	rounds  int
-	longest time.Duration
-	filled  bool
-}
-
-// observe adjusts the pace after a round. A change takes depth rounds to reach the last stage.
-func (p *pace) observe(took, epoch time.Duration, isHeavy bool, depth int) {
-	p.rounds, p.longest = p.rounds+1, max(p.longest, took)
-	next := p.records
-	switch {
-	case took > epoch/2 || isHeavy:
-		next /= 2
-	case p.rounds < depth || !p.filled:
-		return
-	case p.longest < epoch/8:
-		next *= 4
-	default:
-		next += next/4 + 1
-	}
-	*p = pace{records: min(max(next, 1), task.BatchRecords)}
 }

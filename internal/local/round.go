@@ -2,7 +2,6 @@ package local
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"time"
 
@@ -31,16 +30,17 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	r.count++
 	r.reads, r.ready = r.reads[:0], r.ready[:0]
 	e.tendCalls()
+	limit := e.epochLimit()
 	// On a real clock some timer may always be due, so only a backlog counts.
 	overdue, overdueAt := false, instant.None
 	if e.isSettling {
-		overdueAt = e.now
+		overdueAt = e.taskNow
 	}
 	// Later stages go first, as their jobs are the longest.
 	for _, w := range slices.Backward(e.workers) {
 		w.turn = task.Turn{Now: e.taskNow, Flush: drain}
 		if !drain {
-			w.turn.Timers = min(e.epochLimit()-w.timers, chunksPerTask*r.pace.records)
+			w.turn.Timers = min(limit.timers-w.timers, chunksPerTask*r.pace.records)
 		}
 		if overdue = overdue || w.Wake <= overdueAt || w.IsFull; w.Ready(w.turn) {
 			r.ready = append(r.ready, w)
@@ -48,13 +48,14 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	}
 	// Reading waits for timers, or their backlog could grow without end.
 	if !drain && !overdue {
-		e.planReads(e.epochLimit() - e.epoch.records)
+		e.planReads(limit.records - e.epoch.records)
 	}
 	decoding := r.undecoded
 	jobs := len(r.reads) + len(r.ready) + len(decoding)
 	if jobs == 0 {
 		return false, nil
 	}
+	defer e.limitRound()()
 	e.Scheduler.All(jobs, func(i int) {
 		if i < len(r.reads) {
 			e.read(&r.reads[i])
@@ -63,7 +64,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 		} else {
 			c := decoding[i-len(r.ready)]
 			c.err = errGoexit
-			c.err = c.partition.input.Decode(&e.env, &c.Chunk, e.now)
+			c.err = c.partition.input.Decode(&e.env, &c.Chunk, e.taskNow)
 		}
 	})
 	return true, e.collect(decoding)
@@ -77,17 +78,22 @@ func (w *worker) run() {
 	}
 }
 
-func (w *worker) measure() { w.bytes, w.dirtyBytes = w.Space.Bytes() }
+func (w *worker) measure() {
+	before := w.dirtyBytes
+	w.bytes, w.dirtyBytes = w.Space.Bytes()
+	w.grewBy = w.dirtyBytes - before
+}
 
 // collect moves a round's results along. Tasks are taken in order, which keeps the order of a
 // partition whose chunks were spread over them.
 func (e *Engine) collect(decoded []*chunk) error {
 	r := &e.rounds
-	messages := 0
+	messages, grewBy := 0, int64(0)
 	for _, w := range slices.Backward(r.ready) {
 		if w.err != nil {
 			return w.err
 		}
+		grewBy += w.grewBy
 		w.Sent(func(m task.Message) {
 			messages++
 			e.tasksOf(m.Edge.To)[m.To].Deliver(m)
@@ -122,8 +128,9 @@ func (e *Engine) collect(decoded []*chunk) error {
 	const heavyMessages = 64 // for each pair of tasks: a round that reads in full sends about 4
 	tasks, started := e.Pipeline.Stages[0].Tasks, e.now
 	e.readClock()
-	isHeavy := messages > heavyMessages*tasks*max(len(e.workers)/4, 1)
-	r.pace.observe(time.Duration(e.now-started), max(e.Pipeline.Spec.Runtime.Epoch, time.Second), isHeavy, len(e.Pipeline.Stages)+2)
+	isHeavy := messages > heavyMessages*tasks*max(len(e.workers)/4, 1) ||
+		!e.isSettling && grewBy > max(int64(e.Pipeline.Spec.Runtime.StateBudget)/8, 16<<20)
+	r.pace.observe(time.Duration(e.now-started), e.roundTime(), isHeavy, len(e.Pipeline.Stages)+2)
 	return nil
 }
 
@@ -137,7 +144,7 @@ func (e *Engine) deliver(decoded []*chunk) error {
 		if c.spent != nil {
 			batches.Put(c.spent)
 		}
-		if err := in.mark(c, e.now); err != nil {
+		if err := in.mark(c, e.taskNow); err != nil {
 			return err
 		}
 		if c.len() == 0 {
@@ -154,15 +161,4 @@ func (e *Engine) deliver(decoded []*chunk) error {
 		tasks[to].Deliver(task.Message{Edge: in.Edge, Data: &c.Chunk})
 	}
 	return nil
-}
-
-// epochLimit is how many records the open epoch may read, and how many timers each task may fire.
-func (e *Engine) epochLimit() int {
-	limit := math.MaxInt
-	for _, n := range [...]int{e.Pipeline.Spec.Runtime.EpochRecords, e.retry.limit} {
-		if n > 0 {
-			limit = min(limit, n)
-		}
-	}
-	return limit
 }

@@ -120,7 +120,7 @@ func (r *runner) turn() (isOver bool, err error) {
 
 func (r *runner) pollIfDue() error {
 	const shortest, longest, eachPartition, listEvery = time.Millisecond, 25 * time.Millisecond, 100 * time.Microsecond, time.Second
-	if r.now < r.pollAt && r.pollAt-r.now < int64(time.Minute) { // the clock may have been set back
+	if r.now < r.pollAt {
 		return nil
 	}
 	partitions := 0
@@ -129,7 +129,6 @@ func (r *runner) pollIfDue() error {
 	}
 	r.pollEvery = max(min(2*r.pollEvery, longest), shortest, time.Duration(partitions)*eachPartition)
 	r.pollAt = instant.Add(r.now, r.pollEvery)
-	r.epoch.started, r.listedAt = min(r.epoch.started, r.now), min(r.listedAt, r.now)
 	list := r.Until == Stopped && r.now-r.listedAt >= int64(listEvery)
 	if list {
 		r.listedAt = r.now
@@ -141,8 +140,8 @@ func (r *runner) pollIfDue() error {
 // logStall says once that a partition has been holding time back for a while.
 func (r *runner) logStall() {
 	const patience = int64(30 * time.Second)
-	if p := r.stalledBy(); p != nil && r.now-p.quietSince >= patience && r.loggedStall != p.quietSince {
-		r.loggedStall = p.quietSince
+	if p := r.stalledBy(); p != nil && r.taskNow-p.QuietSince >= patience && r.loggedStall != p.QuietSince {
+		r.loggedStall = p.QuietSince
 		r.Logger.Warn(p.stall())
 	}
 }
@@ -160,7 +159,7 @@ func (r *runner) sleep(until int64) {
 func (e *Engine) nextWake() int64 {
 	next := e.calls.nextWake()
 	for _, w := range e.workers {
-		next = min(next, w.Wake)
+		next = min(next, instant.Add(w.Wake, time.Duration(e.now-e.taskNow)))
 	}
 	return max(next, e.now)
 }

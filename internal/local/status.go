@@ -132,7 +132,7 @@ func (e *Engine) stalledBy() (behind *partition) {
 			}
 		}
 	}
-	if behind == nil || behind.quietSince == instant.None || behind.isIdle && behind.input.settings.AdvanceWhenIdle {
+	if behind == nil || behind.QuietSince == instant.None || behind.isIdle && behind.input.settings.AdvanceWhenIdle {
 		return nil
 	}
 	return behind
@@ -147,7 +147,7 @@ func (p *partition) stall() string {
 		remedy = "advance_when_idle"
 	}
 	return fmt.Sprintf("event time stands %s, because partition %s of source %q has been quiet since %s; sources.%[3]s.%[5]s lets it move",
-		at, p.Name, p.input.Name, instant.Time(p.quietSince).Format(time.RFC3339), remedy)
+		at, p.Name, p.input.Name, instant.Time(p.QuietSince).Format(time.RFC3339), remedy)
 }
 
 func (e *Engine) trouble() error {

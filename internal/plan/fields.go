@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // A Field is one leaf of a stored type, such as ".items[].price" of type "int64".
@@ -31,6 +32,9 @@ func appendFields(fields []Field, path string, t reflect.Type, enclosing []refle
 	}
 	if t.Kind() == reflect.Pointer {
 		return appendFields(fields, path, t.Elem(), enclosing)
+	}
+	if t == reflect.TypeFor[time.Time]() {
+		return leaf("a time")
 	}
 	if encodesItself(t) {
 		return leaf(selfEncoded)
@@ -107,7 +111,7 @@ func Lost(stored, present []Field) string {
 
 func widens(from, to string) bool {
 	for _, chain := range [][]string{
-		{"int8", "int16", "int32", "int64"}, {"uint8", "uint16", "uint32", "uint64"}, {"uint32", "int64"}, {"float32", "float64"},
+		{"int8", "int16", "int32", "int64"}, {"uint8", "uint16", "uint32", "uint64"}, {"uint16", "uint32", "int64"}, {"uint16", "int32"}, {"float32", "float64"},
 	} {
 		if i := slices.Index(chain, from); i >= 0 && slices.Contains(chain[i:], to) {
 			return from != "uint8" || to == from // bytes are stored as a string, not as numbers

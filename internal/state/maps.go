@@ -18,6 +18,9 @@ type Maps[V any] struct {
 	key    []byte
 	// edits counts changes to any order, so that a scan knows when to find its place again.
 	edits uint64
+	// While there are scans, a list that is emptied goes on counting from where any has got to.
+	scans   int
+	counted uint64
 }
 
 // A head describes one map that is not empty. It stays cached while any of its elements is.
@@ -102,7 +105,7 @@ func (m *Maps[V]) list(h *head, slot Slot) {
 // Get returns an element, which must not be changed, or nil.
 func (m *Maps[V]) Get(routed, sub []byte) *V {
 	if slot := m.find(m.heads.Get(routed), m.join(routed, sub)); m.isLive(slot) {
-		return m.Value(slot)
+		return m.reading(slot)
 	}
 	return nil
 }
@@ -116,6 +119,9 @@ func (m *Maps[V]) Mut(routed, sub []byte) *V {
 // Append adds a zero element to the end of a list, and returns it for changing.
 func (m *Maps[V]) Append(routed []byte) *V {
 	h := m.heads.Mut(routed)
+	if m.scans > 0 {
+		h.appended = max(h.appended, m.counted)
+	}
 	var index [8]byte
 	binary.BigEndian.PutUint64(index[:], h.appended)
 	h.appended++
@@ -153,6 +159,7 @@ func (m *Maps[V]) Delete(routed, sub []byte) bool {
 	h.cached.remove(slot, m.keyOf)
 	m.edits++
 	if h.count--; h.count == 0 {
+		m.counted = max(m.counted, h.appended)
 		m.heads.Clear(routed)
 	}
 	m.expiry.cancel(slot)

@@ -10,6 +10,8 @@ func (m *Maps[V]) Scan(routed, from []byte, visit func(sub []byte, value *V) boo
 	if h == nil {
 		return
 	}
+	m.scans++
+	defer func() { m.scans-- }()
 	const smallMap = 512
 	if !h.isWhole() && h.count <= smallMap {
 		m.loadWhole(routed, h)
@@ -23,7 +25,7 @@ func (m *Maps[V]) Scan(routed, from []byte, visit func(sub []byte, value *V) boo
 		var key []byte
 		var value *V
 		if slot := h.cached.at(at); slot != NoSlot {
-			key, value = m.Key(slot), m.Value(slot)
+			key, value = m.Key(slot), m.reading(slot)
 		}
 		if row := m.nextRow(rows); row != nil && (key == nil || bytes.Compare(row.key, key) < 0) {
 			key, value = row.key, new(V)

@@ -2,6 +2,7 @@ package state
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"unsafe"
 
 	"github.com/zeebo/xxh3"
@@ -22,8 +23,9 @@ type Slots[V any] struct {
 	free, retired []Slot
 	end           Slot
 	count         int
-	longKeyBytes  int64
-	warmed        uint32
+	// otherBytes is the memory of the long keys, and that which the values point to.
+	otherBytes int64
+	warmed     uint32
 }
 
 // A Slot is the place of an entry.
@@ -34,7 +36,7 @@ const NoSlot Slot = -1
 
 const (
 	pageSlots   = 64
-	inlineBytes = 30
+	inlineBytes = 29
 	longKey     = inlineBytes + 1
 )
 
@@ -44,6 +46,8 @@ type entry[V any] struct {
 	sealed uint32
 	flags  flags
 	keyLen uint8
+	// size is that of the memory which the value points to.
+	size   sizeClass
 	inline [inlineBytes]byte
 	value  V
 }
@@ -115,7 +119,7 @@ func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
 		}
 		long := &s.longKeys[slot/pageSlots][slot%pageSlots]
 		e.keyLen, *long = longKey, append((*long)[:0], key...)
-		s.longKeyBytes += longKeyBytes(*long)
+		s.otherBytes += longKeyBytes(*long)
 	}
 	if s.count++; 2*s.count > len(s.index) {
 		old := s.index
@@ -174,6 +178,7 @@ func (s *Slots[V]) release(slot Slot) {
 	}
 	s.index[hole] = 0
 	e.flags &= dirty
+	s.resize(e, 0)
 	s.count--
 	s.retired = append(s.retired, slot)
 }
@@ -185,12 +190,31 @@ func (s *Slots[V]) recycle() {
 		e.value = zero
 		if e.keyLen == longKey {
 			key := &s.longKeys[slot/pageSlots][slot%pageSlots]
-			if s.longKeyBytes -= longKeyBytes(*key); cap(*key) > longestKeptKey {
+			if s.otherBytes -= longKeyBytes(*key); cap(*key) > longestKeptKey {
 				*key = nil
 			}
 		}
 	}
 	s.free, s.retired = append(s.free, s.retired...), s.retired[:0]
+}
+
+// A sizeClass is a number of bytes, rounded down to three significant bits.
+type sizeClass uint8
+
+func classOf(bytes int) sizeClass {
+	shift := max(bits.Len(uint(bytes))-3, 0)
+	return sizeClass(shift<<2 + bytes>>shift)
+}
+
+func (c sizeClass) bytes() int64 {
+	if c < 8 {
+		return int64(c)
+	}
+	return int64(4+c&3) << (c>>2 - 1)
+}
+
+func (s *Slots[V]) resize(e *entry[V], size sizeClass) {
+	s.otherBytes, e.size = s.otherBytes+size.bytes()-e.size.bytes(), size
 }
 
 // Reset removes every entry and keeps the memory. Slots are then given out from 0 upwards.

@@ -31,6 +31,7 @@ type Space struct {
 	sealed, committed uint32
 	failed            *Error
 	storeKey          []byte
+	isIndirect        bool
 }
 
 // A cache is a table as its space sees it.
@@ -106,6 +107,9 @@ func (s *Space) Bytes() (all, dirty int64) {
 	}
 	return all, dirty
 }
+
+// IsIndirect reports whether any state has values whose size can vary.
+func (s *Space) IsIndirect() bool { return s.isIndirect }
 
 // Trim evicts until the cache is well inside the budget, and reports whether it now fits.
 // If not, too much is pinned, and only a commit will help.

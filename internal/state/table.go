@@ -27,15 +27,23 @@ type table[V any] struct {
 	leases []lease
 	hand   Slot
 
-	// A value that points to other memory is charged by the size of encodings seen so far.
-	indirect  bool
-	heapBytes int64
-	unsampled int
+	// A value that points to other memory is charged twice the size of its encoding. So many of the
+	// changed ones have been charged, and come to so many bytes.
+	indirect     bool
+	measured     int
+	changedBytes int64
+
+	// read has, in a strict space, the values that were read and so must not have changed.
+	read map[Slot]readValue[V]
 }
 
 func (t *table[V]) init(space *Space, def Table[V], part Part) {
 	t.Table, t.space, t.prefix = def, space, def.Name.Prefix(part)
 	t.indirect = deep.HasPointers(reflect.TypeFor[V]())
+	space.isIndirect = space.isIndirect || t.indirect
+	if space.Strict && !def.Format.Trusted && deep.CanChange[V]() {
+		t.read = map[Slot]readValue[V]{}
+	}
 }
 
 func (t *table[V]) fail(key []byte, err error) {
@@ -71,7 +79,7 @@ func (t *table[V]) adopt(hash uint32, key, data []byte) Slot {
 	if l := t.decode(key, data, &e.value); t.Format.TTL != 0 {
 		*t.lease(slot) = l
 	}
-	t.sample(len(data))
+	t.charge(e, len(data))
 	return slot
 }
 
@@ -109,13 +117,13 @@ func (t *table[V]) change(slot Slot, e *entry[V]) {
 		e.flags |= dirty
 		t.changed = append(t.changed, slot)
 	}
-	t.unsampled++
+	delete(t.read, slot)
 }
 
 // remove deletes a live value. One that never reached the store leaves no trace.
 func (t *table[V]) remove(slot Slot) {
 	e := t.at(slot)
-	if e.flags&(stored|queued) == 0 {
+	if delete(t.read, slot); e.flags&(stored|queued) == 0 {
 		t.release(slot)
 		return
 	}
@@ -126,6 +134,7 @@ func (t *table[V]) remove(slot Slot) {
 }
 
 func (t *table[V]) seal(changes *store.Changes) {
+	t.checkRead()
 	changes.Grow(len(t.changed), inlineBytes)
 	// Where much has changed, a pass in the order of memory is quicker than one in that of the changes.
 	if len(t.changed) > int(t.end)/8 {
@@ -154,7 +163,7 @@ func (t *table[V]) seal(changes *store.Changes) {
 			t.buried = append(t.buried, slot)
 		}
 	}
-	t.changed = t.changed[:0]
+	t.changed, t.measured, t.changedBytes = t.changed[:0], 0, 0
 }
 
 func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
@@ -172,7 +181,7 @@ func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
 		t.fail(key, fmt.Errorf("the value is %w: %d bytes, and the limit is %d; a List or Map stores one entry per element",
 			connect.ErrTooLarge, len(data), MaxEntryBytes))
 	}
-	t.sample(len(data))
+	t.charge(e, len(data))
 	if t.space.Strict && !t.Format.Trusted {
 		back := new(V)
 		t.decode(key, data, back)
@@ -197,33 +206,43 @@ func (t *table[V]) onCommit() {
 	t.buried = t.buried[:0]
 }
 
-// sample moves the estimate of a value's memory towards what one of this encoded size would take.
-func (t *table[V]) sample(encodedBytes int) {
-	if !t.indirect {
-		return
+func (t *table[V]) charge(e *entry[V], encodedBytes int) {
+	if t.indirect {
+		t.resize(e, classOf(2*encodedBytes))
 	}
-	if size := 2 * int64(encodedBytes); t.heapBytes == 0 {
-		t.heapBytes = size
-	} else {
-		t.heapBytes += (size - t.heapBytes) / 16
+}
+
+// measure charges the values that have changed since it was last called. It encodes only a few, and
+// takes those between to be like them.
+func (t *table[V]) measure() {
+	const samples = 16
+	fresh, size := t.changed[t.measured:], 0
+	t.measured = len(t.changed)
+	for i, step := 0, len(fresh)/samples+1; i < len(fresh); i++ {
+		e := t.at(fresh[i])
+		if e.flags&live == 0 {
+			continue
+		}
+		if size == 0 || i%max(step, samples) == 0 {
+			// A value that does not encode is reported when it is sealed.
+			t.space.storeKey, _ = t.Format.Codec.Encode(t.space.storeKey[:0], &e.value)
+			size = len(t.space.storeKey)
+		}
+		t.resize(e, max(e.size, classOf(2*size)))
+		t.changedBytes += e.size.bytes()
 	}
 }
 
 func (t *table[V]) bytes() (all, changed int64) {
-	const sampleEvery, indexBytes = 256, 24
-	if t.indirect && t.unsampled >= sampleEvery && len(t.changed) > 0 {
-		t.unsampled = 0
-		if slot := t.changed[len(t.changed)-1]; t.isLive(slot) {
-			// A value that does not encode is reported when it is sealed.
-			t.space.storeKey, _ = t.Format.Codec.Encode(t.space.storeKey[:0], t.Value(slot))
-			t.sample(len(t.space.storeKey))
-		}
+	const indexBytes = 24
+	if t.indirect {
+		t.measure()
 	}
-	each := int64(unsafe.Sizeof(entry[V]{})) + indexBytes + t.heapBytes
+	each := int64(unsafe.Sizeof(entry[V]{})) + indexBytes
 	if t.Format.TTL != 0 {
 		each += leaseBytes
 	}
-	return int64(t.count)*each + t.longKeyBytes, int64(min(len(t.changed), t.count)) * each
+	return int64(t.count)*each + t.otherBytes, int64(min(len(t.changed), t.count))*each + min(t.changedBytes, t.otherBytes)
 }
 
 // sweep offers drop the entries that have not been used lately, as a clock hand passes them, until

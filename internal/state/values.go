@@ -91,6 +91,9 @@ func (v *Values[V]) Get(key []byte) *V {
 	if e.flags&live == 0 {
 		return nil
 	}
+	if v.read != nil {
+		return v.reading(slot)
+	}
 	return &e.value
 }
 

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"errors"
+
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/store"
 )
@@ -36,6 +38,7 @@ func (t *Task) Spend() bool {
 		t.Wake = instant.None
 		return false
 	}
+	t.CheckTime()
 	t.Turn.Timers--
 	return true
 }
@@ -64,5 +67,24 @@ func (t *Task) AwaitCommit(epoch uint32) bool {
 func (t *Task) Committed(view store.View) {
 	if t.Space.Committed(view); t.AwaitsCommit {
 		t.Wake, t.AwaitsCommit = instant.None, false
+	}
+}
+
+// ErrOverrun says that a task gave up a run that was taking too much time or memory.
+var ErrOverrun = errors.New("the run took too long")
+
+// CheckTime is called before each call to user code, which may have turned slow.
+func (t *Task) CheckTime() {
+	if t.Env.Overrun != nil && t.Env.Overrun.Load() {
+		Abort(ErrOverrun)
+	}
+}
+
+// CheckRoom is called now and then by a step whose state may have turned large.
+func (t *Task) CheckRoom() {
+	if limit := t.Env.DirtyLimit; limit > 0 && t.Space.IsIndirect() {
+		if _, dirty := t.Space.Bytes(); dirty > limit {
+			Abort(ErrOverrun)
+		}
 	}
 }

@@ -10,6 +10,7 @@ func OpenMap[T, U any](t *Task, in, out *Port, f func(T) U) {
 		values := mapped.Values[:0]
 		for i := range b.Values {
 			at.Meta = &b.Metas[i]
+			t.CheckTime()
 			values = append(values, f(b.Values[i]))
 		}
 		mapped = Batch[U]{values, b.Metas}
@@ -22,6 +23,7 @@ func OpenFilter[T any](t *Task, in, out *Port, f func(T) bool) {
 	at, kept := t.Here(), NewEmitter[T](t, out)
 	WireOf[Batch[T]](t, in).Connect(at, func(b *Batch[T]) error {
 		for i := range b.Values {
+			t.CheckTime()
 			if at.Meta = &b.Metas[i]; f(b.Values[i]) {
 				kept.Add(b.Values[i], at.Meta)
 			}
@@ -52,6 +54,7 @@ func OpenFlatMap[T, U any](t *Task, in, out *Port, f func(T) []U) {
 	WireOf[Batch[T]](t, in).Connect(at, func(b *Batch[T]) error {
 		for i := range b.Values {
 			at.Meta = &b.Metas[i]
+			t.CheckTime()
 			for index, value := range f(b.Values[i]) {
 				made.AddChild(value, at.Meta, at.Node.Salt, uint32(index))
 				if err := made.Flush(BatchRecords); err != nil {

@@ -126,8 +126,9 @@ func (s *Step) call(hook string, f func() error) error {
 	return nil
 }
 
-// Observe tells a test that a hook is about to be called.
+// Observe is called before each call to the function.
 func (s *Step) Observe(hook string) {
+	s.Task.CheckTime()
 	if o := s.Task.Env.Observer; o != nil {
 		o.Calling(s, hook)
 	}
@@ -167,6 +168,7 @@ func (s *Step) Warm(routes []uint32, i int) {
 	if len(routes) < 2 {
 		return
 	}
+	s.Task.CheckRoom()
 	for _, warmer := range s.warmers {
 		warmer.Warm(routes[i:min(i+state.WarmBatch, len(routes))])
 	}

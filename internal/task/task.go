@@ -43,6 +43,11 @@ type Env struct {
 	// Context is cancelled when the tasks are given up.
 	Context context.Context
 
+	// Overrun, unless nil, may be set while tasks run, to make them give up with [ErrOverrun].
+	// So does a task whose changed state passes DirtyLimit bytes, unless that is 0.
+	Overrun    *atomic.Bool
+	DirtyLimit int64
+
 	// Strict passes values through their codecs wherever some runtime would, and checks them.
 	Strict bool
 	// AnyOutput lets a function emit to a second output that nothing takes, for the Observer to see.

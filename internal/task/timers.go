@@ -97,8 +97,9 @@ func (s *Step) SetTimer(timer Timer) {
 		timer.EventTime = ts.defaultEventTime(timer, input)
 	}
 	next := pendingTimer{Meta: s.Meta.Child(s.Node.Salt^xxh3.HashString(timer.Name)^mix(uint64(timer.At)), 0), Value: ts.rearms(timer, input)}
-	if timer.Clock {
-		next.Meta.Lineage = mix(next.Meta.Lineage)
+	if timer.Clock { // its time may differ on a replay, so it is numbered as an output is
+		next.Meta = s.Meta.Child(s.Node.Salt, s.Emitted)
+		s.Emitted++
 	}
 	next.Meta.Time, next.Meta.Mark = timer.EventTime, max(timer.EventTime, s.Meta.Mark, s.Promised())
 
