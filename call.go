@@ -106,6 +106,7 @@ func addCalls[K, T, R, Q, A, O any](
 	} else {
 		step.Plan.UseResource(resource.resource())
 	}
+	step.MakesCalls = true
 	var given callOptions
 	for _, option := range options {
 		option.applyToCall(&given)

@@ -32,17 +32,25 @@ type scope struct{ step *task.Step }
 func (s scope) anyStep() *task.Step { return s.step }
 
 // Now returns the clock. It stands still during a bundle, and tests move it by hand.
-func (s scope) Now() time.Time { return instant.Time(s.step.Task.Turn.Now) }
+func (s scope) Now() time.Time { return instant.Time(s.reading(task.ByClock).Task.Turn.Now) }
+
+// reading returns the step, for a reading that makes its results depend on timing.
+func (s scope) reading(trait task.Trait) *task.Step {
+	s.step.Task.Note(s.step.Node, trait)
+	return s.step
+}
 
 // Watermark returns the least of the watermarks of the step's inputs. It is the zero time before
 // event time has started, and later than any event time once they have ended.
-func (s scope) Watermark() time.Time { return instant.Time(s.step.Input().Watermark) }
+func (s scope) Watermark() time.Time { return instant.Time(s.reading(task.ByOrder).Input().Watermark) }
 
 // InputWatermark returns the watermark of one input, by its index.
-func (s scope) InputWatermark(input int) time.Time { return instant.Time(s.step.InputWatermark(input)) }
+func (s scope) InputWatermark(input int) time.Time {
+	return instant.Time(s.reading(task.ByOrder).InputWatermark(input))
+}
 
 // Ending reports whether every source has ended and the step has had its last record.
-func (s scope) Ending() bool { return s.step.Input().Ended }
+func (s scope) Ending() bool { return s.reading(task.ByOrder).Input().Ended }
 
 // Logger returns the run's logger, with the step's name.
 func (s scope) Logger() *slog.Logger { return s.step.Logger() }

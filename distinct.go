@@ -24,7 +24,7 @@ func Distinct[K, T any](name string, in KeyedStream[K, T], within time.Duration)
 // DistinctOnClock is [Distinct] by arrival and the clock. It needs no event time and adds no delay,
 // but which of a key's records comes first is promised only within a source partition.
 func DistinctOnClock[K, T any](name string, in KeyedStream[K, T], within time.Duration) KeyedStream[K, T] {
-	return distinct(task.Calling(), name, in, within, NewValue[bool]("seen").WithTTL(max(within, 0)), func(*Context[K, T]) {}, Uses())
+	return distinct(task.Calling(), name, in, within, NewValue[bool]("seen").WithTTL(max(within, 0)), func(*Context[K, T]) {}, OrderDependent())
 }
 
 func distinct[K, T any](

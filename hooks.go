@@ -65,6 +65,8 @@ func checkHooks[F, K, O any](step *plan.Step, timerOption any) (onTimer func(*Co
 			}
 		}
 	}
+	step.Function.SeesBundles = step.Function.SeesBundles ||
+		function.Implements(reflect.TypeFor[startBundleHook[O]]()) || function.Implements(reflect.TypeFor[finishBundleHook[O]]())
 	hasTimers = function.Implements(reflect.TypeFor[timerHook[K, O]]())
 	if timerOption != nil {
 		onTimer, _ = timerOption.(func(*Context[K, O], Timer) error)

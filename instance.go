@@ -42,6 +42,7 @@ type wiring struct {
 func handle[F, K, I, O any](in Input[K, I], together bool, open func(*instance[K, O], F) func(*task.Keyed[K, I]) error) Handler[F, K, O] {
 	add := func(step *plan.Step, w wiring) func(*instance[K, O], F) {
 		step.Function.Inputs = append(step.Function.Inputs, reflect.TypeFor[I]())
+		step.Function.SeesBundles = together
 		keyed, hasKeys := in.keyed()
 		if !hasKeys {
 			in.base().FeedUnkeyed(step)

@@ -99,10 +99,11 @@ func On[F, K, I, O any](in KeyedStream[K, I], method func(f F, c *Context[K, O],
 	})
 }
 
-// An Option adds to a step: [Uses], [OnTimer], [TickEvery], [VisitEvery], or one more [Handler].
+// An Option adds to a step: [Uses], [OnTimer], [TickEvery], [VisitEvery], [OrderDependent], or one more [Handler].
 type Option interface{ apply(*stepOptions) }
 
 type stepOptions struct {
+	traits                task.Trait
 	used                  []Usable
 	handlers              []any
 	onTimer               any
@@ -125,6 +126,13 @@ func Uses(used ...Usable) Option {
 // OnTimer handles the timers of a function that has no OnTimer method.
 func OnTimer[K, O any](handle func(c *Context[K, O], t Timer) error) Option {
 	return optionFunc(func(o *stepOptions) { o.onTimer = handle })
+}
+
+// OrderDependent says that the step's results may depend on the order in which its records arrive,
+// as those of "first one wins" do, and that any order is right. It changes nothing but a simulation,
+// which then does not compare the results of this step and of what follows it between orders.
+func OrderDependent() Option {
+	return optionFunc(func(o *stepOptions) { o.traits |= task.ByOrder })
 }
 
 // TickEvery makes each task call the function's OnTick at every multiple of a period, by the clock,
@@ -179,6 +187,9 @@ func addFunction[F, K, O any](site task.Caller, name string, factory func() F, h
 	tickEvery := periodOf[F, tickHook[O]](step, "OnTick", "TickEvery", given.tickEvery)
 	if step.VisitEvery = periodOf[F, visitHook[K, O]](step, "OnVisit", "VisitEvery", given.visitEvery); step.VisitEvery > 0 {
 		step.AddState(task.Visits, plan.StateInfo{Kind: "a visitor's progress", IsCache: true})
+	}
+	if step.Traits |= given.traits; tickEvery > 0 || step.VisitEvery > 0 {
+		step.Traits |= task.ByClock
 	}
 
 	var out plan.Stream[O]

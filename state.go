@@ -112,7 +112,9 @@ func (l *List[T]) WithCodec(c codec.Codec[T]) *List[T] { return (*List[T])(withC
 // WithTTL returns a state like l whose elements are each removed so long after they were appended.
 func (l *List[T]) WithTTL(ttl time.Duration) *List[T] { return (*List[T])(withTTL(l.handle(), ttl)) }
 
-func (l *List[T]) declare(step *plan.Step) { bindMaps(step, l, l.handle().Declare(step, "a list")) }
+func (l *List[T]) declare(step *plan.Step) {
+	bindMaps(step, l, l.handle().Declare(step, plan.ListKind))
+}
 
 func bindMaps[V any](step *plan.Step, handle any, table *state.Table[V]) {
 	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(handle, state.OpenMaps(s.Task.Space, *table)) })

@@ -37,6 +37,7 @@ type written struct {
 	partition int
 	meta      task.Meta
 	from      *task.Task
+	by        *task.Node
 }
 
 func (s *sink) Partitions() int  { return s.partitions }
@@ -46,13 +47,13 @@ func (*sink) Frame([]byte, *connect.Record) ([]byte, error) {
 	return nil, errors.New("a test's sink takes records only through its tap")
 }
 
-func (s *sink) Tap(payload []byte, from *task.Task, r *connect.Record, meta *task.Meta, decoded any) []byte {
+func (s *sink) Tap(payload []byte, from *task.Task, by *task.Node, r *connect.Record, meta *task.Meta, decoded any) []byte {
 	if len(s.spare) == 0 {
 		s.spare = make([]written, min(max(len(s.tapped)/4, 16), 1024))
 	}
 	w := &s.spare[0]
 	s.spare = s.spare[1:]
-	*w = written{value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition, meta: *meta, from: from}
+	*w = written{value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition, meta: *meta, from: from, by: by}
 	switch {
 	case r.Partition != connect.AnyPartition:
 	case r.Key != nil:

@@ -45,7 +45,11 @@ type definition[K, T, A, R any] struct {
 func aggregate[K, T, A, R any](site task.Caller, name string, in weir.Input[K, T], w Windows, a Aggregator[T, A, R]) weir.KeyedStream[K, Result[K, R]] {
 	keyed := keyedOf(site, in)
 	step := keyed.Unordered().Plan().NewStep(site, name)
-	w.check(step)
+	if w.check(step); w.hasEarlyPanes() {
+		step.Traits |= task.ByOrder
+	} else if w.onClock {
+		step.Traits |= task.ByClock
+	}
 	a.check(step)
 	d := &definition[K, T, A, R]{Windows: w, Aggregator: a, keyer: keyed.Keyer(), step: step, combines: func() bool { return false }}
 	step.Node.Keys = d.keyer.Codec.Layout

@@ -57,6 +57,7 @@ func (o *operator[K, T, Q, A, O]) request(batch []*pending[T, A]) {
 	}
 	env := o.Task.Env
 	c := &call[Q, A]{caller: o.caller, questions: questions, timeout: o.settings.Timeout}
+	c.info.IsLast = slices.ContainsFunc(batch, func(p *pending[T, A]) bool { return p.failures+1 >= o.settings.Attempts })
 	c.info.IDs = func() (ids []string) {
 		for _, p := range batch {
 			ids = append(ids, env.ID(&p.Meta))

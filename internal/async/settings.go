@@ -44,6 +44,8 @@ func (s *Settings) backoffAfter(failures int) time.Duration {
 type Info struct {
 	// IDs returns those of the call's records.
 	IDs func() []string
+	// IsLast says that some record of the call has no attempt left after this one.
+	IsLast bool
 	// Takes is how long a test's fake says that the call lasts.
 	Takes time.Duration
 }

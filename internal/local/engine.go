@@ -63,7 +63,10 @@ type Config struct {
 	// FailFast ends the run at the first failure, with no retry.
 	FailFast bool
 	Strict   bool
-	Watch    *atomic.Pointer[task.Node]
+	// Choices and Journal are nil outside a simulation.
+	Choices Choices
+	Journal Journal
+	Watch   *atomic.Pointer[task.Node]
 }
 
 // An Engine runs one pipeline. Only [Engine.Status] may be called from other goroutines.
@@ -238,6 +241,10 @@ func (e *Engine) openTasks() error {
 	e.first = make(map[*task.Stage]int, len(e.Pipeline.Stages))
 	for i, stage := range e.Pipeline.Stages {
 		stage.Tasks, e.first[stage] = tasks, i*tasks
+	}
+	if e.Journal != nil {
+		e.env.Recorder = e.Journal.Recorder()
+		e.Journal.Opened(e.origin, tasks)
 	}
 	e.life, e.endLife = context.WithCancel(e.ctx)
 	for _, stage := range e.Pipeline.Stages {

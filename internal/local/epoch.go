@@ -113,6 +113,9 @@ func (e *Engine) cut() error {
 	}
 
 	// Nothing that can be retried fails from here on, so the sealed epoch is where a rollback goes.
+	if e.Journal != nil {
+		e.Journal.Sealed()
+	}
 	e.retry.succeeded(e.epochWork())
 	e.rounds.pace.committed()
 	own, counts := new(e.unsaved), e.epoch.counts

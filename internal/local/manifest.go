@@ -3,7 +3,6 @@ package local
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/internal/instant"
@@ -84,8 +83,7 @@ func (m *manifest) source(name string) sourceRecord {
 	return sourceRecord{Name: name, Watermark: task.Unstarted.Watermark}
 }
 
-// checkpoint returns where a task goes on from. If the number of tasks has changed, keys have moved
-// between them, and each starts from the least that any had promised.
+// checkpoint returns where a task goes on from.
 func (m *manifest) checkpoint(stage string, index, tasks int) task.Checkpoint {
 	for _, s := range m.Stages {
 		if s.Name != stage {
@@ -94,15 +92,7 @@ func (m *manifest) checkpoint(stage string, index, tasks int) task.Checkpoint {
 		if tasks == m.Tasks {
 			return s.Checkpoints[index]
 		}
-		least := task.Checkpoint{Nodes: slices.Clone(s.Checkpoints[0].Nodes)}
-		for _, c := range s.Checkpoints {
-			least.Sequence = max(least.Sequence, c.Sequence)
-			for i, node := range c.Nodes {
-				p := &least.Nodes[i].Progress
-				*p = task.Progress{Watermark: min(p.Watermark, node.Progress.Watermark), Loaded: p.Loaded && node.Progress.Loaded}
-			}
-		}
-		return least
+		return task.Merged(s.Checkpoints)
 	}
 	return task.Checkpoint{}
 }

@@ -56,6 +56,7 @@ func (e *Engine) planReads(room int) {
 		chosen = chosen[:min(len(chosen), first+readersFor(chosen[first:], tasks, r.pace.records))]
 	}
 	r.chosen, r.polled = chosen, polled
+	r.pace.filled = r.pace.filled || len(chosen) >= r.pace.records // small files fill a round by their number
 
 	all := len(chosen) + len(polled)
 	if all == 0 {

@@ -42,9 +42,17 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 		if !drain {
 			w.turn.Timers = min(limit.timers-w.timers, chunksPerTask*r.pace.records)
 		}
-		if overdue = overdue || w.Wake <= overdueAt || w.IsFull; w.Ready(w.turn) {
+		if overdue = overdue || w.Wake <= overdueAt || w.IsFull; !w.Ready(w.turn) {
+			continue
+		}
+		if e.Choices != nil && !drain && e.mayReorder(w.Stage) && e.Choices.Delay() {
+			worked = true
+		} else {
 			r.ready = append(r.ready, w)
 		}
+	}
+	if e.Choices != nil {
+		e.shuffleReady()
 	}
 	// Reading waits for timers, or their backlog could grow without end.
 	if !drain && !overdue {
@@ -53,7 +61,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	decoding := r.undecoded
 	jobs := len(r.reads) + len(r.ready) + len(decoding)
 	if jobs == 0 {
-		return false, nil
+		return worked, nil
 	}
 	defer e.limitRound()()
 	e.Scheduler.All(jobs, func(i int) {

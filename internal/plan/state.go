@@ -22,7 +22,12 @@ type StateInfo struct {
 	Layouts []Layout
 	// IsCache says that the state can be thrown away whenever it is in the way.
 	IsCache bool
+	// Read, which only the user's own states have, decodes an entry for a simulation to compare.
+	Read func(key, data []byte) (keyText string, subkey []byte, value any) `cbor:"-"`
 }
+
+// ListKind is the kind of a list.
+const ListKind = "a list"
 
 // A Layout is how the values of one version are encoded.
 type Layout struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/internal/formats"
 	"github.com/weirstream/weir/internal/state"
+	"github.com/weirstream/weir/internal/task"
 )
 
 // A StateHandle is keyed state, with values of type V, that no step has declared yet.
@@ -74,6 +75,17 @@ func (h *StateHandle[V]) Declare(step *Step, kind string) *state.Table[V] {
 	table, index := new(DeclareState(step, h.name, kind, h.format)), len(step.States)-1
 	for i, m := range h.migrations {
 		step.States[index].Layouts = slices.Insert(step.States[index].Layouts, i, m.From)
+	}
+	if h.format.TTL != 0 {
+		step.Traits |= task.ByClock
+	}
+	step.States[index].Read = func(key, data []byte) (string, []byte, any) {
+		routed, subkey := table.Keys.Split(key)
+		value, err := table.Format.Read(data)
+		if err != nil {
+			return table.Keys.Text(routed), subkey, err.Error()
+		}
+		return table.Keys.Text(routed), subkey, value
 	}
 	if step.codecSetters == nil {
 		step.codecSetters = map[string]func(string) error{}

@@ -24,6 +24,9 @@ type Step struct {
 
 	// Bound, unless nil, does what needs the spec, given the step's parameters.
 	Bound func(params []any) error
+	// Traits are those that the step has whatever it does, and MakesCalls says that it is an async one.
+	Traits     task.Trait
+	MakesCalls bool
 	// VisitEvery is the period of the step's visitor, or 0 if it has none.
 	VisitEvery time.Duration
 
@@ -44,6 +47,8 @@ type Step struct {
 type Function struct {
 	Inputs []reflect.Type
 	Output reflect.Type
+	// SeesBundles says that the function can tell where bundles are cut.
+	SeesBundles bool
 	// Scope returns a weir.KeyScope that reaches state through the step that find returns.
 	Scope func(find func() *task.Step) any
 }
@@ -107,7 +112,7 @@ func SideOutput[T any](s *Step, from *task.Node, handle any, label string) (out 
 	}
 	i := slices.IndexFunc(s.Plan.nodes, func(n *node) bool { return n.Node == from })
 	port := s.Plan.output(s.Plan.nodes[i])
-	s.Plan.ports[port].label = label + " "
+	s.Plan.ports[port].label, port.Label = label+" ", label
 	s.outputs = append(s.outputs, sideOutput{handle, port})
 	return Stream[T]{s.Plan, port}, true
 }

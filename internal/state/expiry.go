@@ -16,6 +16,7 @@ type expiring interface {
 }
 
 type expirer interface {
+	step() string
 	next() int64
 	expireNext()
 }
@@ -57,7 +58,8 @@ func (e *expiry[V]) cancel(slot Slot) {
 	}
 }
 
-func (e *expiry[V]) next() int64 { return e.timers.Next() }
+func (e *expiry[V]) step() string { return e.table.Name.Step }
+func (e *expiry[V]) next() int64  { return e.timers.Next() }
 
 func (e *expiry[V]) expireNext() {
 	t := e.table
@@ -84,9 +86,13 @@ func (s *Space) NextExpiry() int64 {
 }
 
 // Expire handles up to limit values whose time has come, and returns how many.
-func (s *Space) Expire(limit int) (n int) {
+// Unless it is nil, before is told the step of each.
+func (s *Space) Expire(limit int, before func(step string)) (n int) {
 	for _, e := range s.expirers {
 		for ; n < limit && e.next() <= s.Now; n++ {
+			if before != nil {
+				before(e.step())
+			}
 			e.expireNext()
 		}
 	}

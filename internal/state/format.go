@@ -102,6 +102,12 @@ func (f *Format[V]) decode(data []byte, into *V) (l lease, err error) {
 	}
 }
 
+// Read decodes a stored value.
+func (f *Format[V]) Read(data []byte) (value V, err error) {
+	_, err = f.decode(data, &value)
+	return value, err
+}
+
 // Nothing is the format of a timer that carries no value.
 var Nothing = Format[struct{}]{Codec: nothing{}, Trusted: true}
 

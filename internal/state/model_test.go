@@ -72,7 +72,7 @@ func (t *trial) open() {
 
 func (t *trial) expire() {
 	t.space.Now = t.now
-	t.space.Expire(1 << 30)
+	t.space.Expire(1<<30, nil)
 	isGone := func(a aged) bool { return t.ttl != 0 && a.expires <= t.now }
 	maps.DeleteFunc(t.want.values, func(_ string, a aged) bool { return isGone(a) })
 	maps.DeleteFunc(t.want.elements, func(_ [2]string, a aged) bool { return isGone(a) })

@@ -89,8 +89,8 @@ func (s *Space) Committed(view store.View) {
 // Open returns the number of the open epoch.
 func (s *Space) Open() uint32 { return s.sealed + 1 }
 
-// HasCommitted reports whether an epoch has committed.
-func (s *Space) HasCommitted(epoch uint32) bool { return s.committed >= epoch }
+// LastCommitted returns the number of the last epoch that has committed.
+func (s *Space) LastCommitted() uint32 { return s.committed }
 
 // Recycle lets the memory of cleared values be used again. No pointer to a value may be held.
 func (s *Space) Recycle() {

@@ -62,6 +62,7 @@ func (b *Keyed[K, T]) Reset() {
 // A Wire is a port within one task: it hands each batch, of type B, to the nodes that it feeds.
 type Wire[B any] struct {
 	task      *Task
+	port      *Port
 	receivers []func(*B) error
 }
 
@@ -69,7 +70,7 @@ type Wire[B any] struct {
 func WireOf[B any](t *Task, port *Port) *Wire[B] {
 	wire, ok := t.wires[port].(*Wire[B])
 	if !ok {
-		wire = &Wire[B]{task: t}
+		wire = &Wire[B]{task: t, port: port}
 		t.wires[port] = wire
 	}
 	return wire
@@ -80,6 +81,9 @@ func (w *Wire[B]) Connect(at *Place, receive func(*B) error) {
 	w.receivers = append(w.receivers, func(b *B) error {
 		caller := w.task.at
 		w.task.enter(at)
+		if r := w.task.Env.Recorder; r != nil && (at.Node.IsStep() || at.Node.Kind == "sink") {
+			r.Input(w.task, at.Node, w.port, any(b).(AnyBatch))
+		}
 		if err := receive(b); err != nil {
 			return w.task.failure(err)
 		}
@@ -91,6 +95,9 @@ func (w *Wire[B]) Connect(at *Place, receive func(*B) error) {
 
 // Push hands a batch on.
 func (w *Wire[B]) Push(b *B) error {
+	if r := w.task.Env.Recorder; r != nil && w.port.Node.IsStep() {
+		r.Output(w.task, w.port, any(b).(AnyBatch))
+	}
 	for _, receive := range w.receivers {
 		if err := receive(b); err != nil {
 			return err

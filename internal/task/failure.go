@@ -192,3 +192,10 @@ func (e *Env) blame(at *Place, err error) *Failure {
 	}
 	return f
 }
+
+func (p *Place) node() *Node {
+	if p == nil {
+		return nil
+	}
+	return p.Node
+}

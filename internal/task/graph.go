@@ -77,6 +77,8 @@ func site(frame runtime.Frame) string { return path.Base(frame.File) + ":" + str
 // A Port is an output of a node.
 type Port struct {
 	Node *Node
+	// Label tells a second output from the main one, which has none.
+	Label string
 	// IsTable says that the port feeds a step's table, and Untimed that it never holds time back.
 	IsTable, Untimed bool
 }

@@ -46,6 +46,9 @@ func (o *StepOutput[T]) Emit(value T) {
 // EmitFor adds an output of an earlier record, or of none if that is nil.
 func (o *StepOutput[T]) EmitFor(parent *Meta, value T) {
 	meta := o.step.orphan()
+	if parent == nil && (o.step.Hook == "OnEnd" || o.step.Hook == "OnTick") { // as many times as there are tasks
+		o.step.Task.Note(o.step.Node, ByOrder)
+	}
 	if parent != nil {
 		// How many outputs the parent has had is not known, so the ID is only unique.
 		meta = parent.Child(meta.Lineage+mix(uint64(meta.Offset)), 0)

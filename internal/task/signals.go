@@ -58,7 +58,7 @@ func (t *Task) Busy(trouble error) {
 
 // AwaitCommit reports whether one of the space's epochs has committed. If not, it asks for that.
 func (t *Task) AwaitCommit(epoch uint32) bool {
-	isCommitted := t.Space.HasCommitted(epoch)
+	isCommitted := t.Space.LastCommitted() >= epoch
 	t.AwaitsCommit = t.AwaitsCommit || !isCommitted
 	return isCommitted
 }

@@ -26,7 +26,7 @@ type Output struct {
 // A Tap is a test's sink. It frames records itself, and learns more of them than a connector does.
 type Tap interface {
 	// Tap is given a pointer to the value that the record decodes to, which it may keep.
-	Tap(payload []byte, from *Task, r *connect.Record, meta *Meta, decoded any) []byte
+	Tap(payload []byte, from *Task, by *Node, r *connect.Record, meta *Meta, decoded any) []byte
 	// AllowsLoss says that the value need not be the one that was encoded.
 	AllowsLoss() bool
 }
@@ -46,7 +46,7 @@ func (t *Task) output(sink string) *Output {
 func (o *Output) add(r *connect.Record, meta *Meta, decoded any) (err error) {
 	var payload []byte
 	if o.tap != nil {
-		payload = o.tap.Tap(o.Payload, o.task, r, meta, decoded)
+		payload = o.tap.Tap(o.Payload, o.task, o.task.at.node(), r, meta, decoded)
 	} else {
 		payload, err = o.sink.Frame(o.Payload, r)
 	}

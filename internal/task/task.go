@@ -10,6 +10,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -54,6 +55,8 @@ type Env struct {
 	AnyOutput bool
 	// Observer, unless nil, is told what steps do.
 	Observer Observer
+	// Recorder, unless nil, is told what steps are given and give.
+	Recorder Recorder
 	// Watch, unless nil, is kept pointing at the node that is running, so that a hang can be named.
 	Watch *atomic.Pointer[Node]
 }
@@ -78,27 +81,6 @@ type Turn struct {
 	Flush bool
 }
 
-// A Checkpoint holds the progress of a task's nodes, by their IDs.
-type Checkpoint struct {
-	Nodes []NodeProgress
-	// Sequence is the last number that the task gave out.
-	Sequence int64
-}
-
-// NodeProgress is one entry of a checkpoint.
-type NodeProgress struct {
-	ID       string   `cbor:"1,keyasint"`
-	Progress Progress `cbor:"2,keyasint"`
-	Saved    Saved    `cbor:"3,keyasint,omitempty"`
-}
-
-// Saved is what a step keeps for a whole task.
-type Saved struct {
-	// LastTick is the clock time of the last OnTick, and LastPass how far the visitor's last pass is.
-	LastTick int64 `cbor:"1,keyasint,omitempty"`
-	LastPass int64 `cbor:"2,keyasint,omitempty"`
-}
-
 // A Task is one partition of one stage.
 type Task struct {
 	Env   *Env
@@ -110,11 +92,13 @@ type Task struct {
 	Signals
 	Requests Requests
 
-	nodes  []nodeState
-	wires  map[*Port]any
-	inlets map[*Edge]func(Message) error
-	steps  []*Step
-	at     *Place
+	nodes    []nodeState
+	outside  map[*Node]*Progress
+	wires    map[*Port]any
+	inlets   map[*Edge]func(Message) error
+	steps    []*Step
+	at       *Place
+	onExpiry func(step string)
 
 	inbox, outbox       []Message
 	requested, finished []*Call
@@ -142,13 +126,22 @@ type Tally struct {
 }
 
 // Open makes a task that goes on from a checkpoint and from the state in a view, which it takes.
-func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (t *Task, err error) {
+func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (*Task, error) {
+	return OpenAlone(env, stage, index, view, from, nil)
+}
+
+// OpenAlone is Open for a stage that a test has cut out of a pipeline. The test keeps the progress
+// of the nodes that feed it.
+func OpenAlone(env *Env, stage *Stage, index int, view store.View, from Checkpoint, outside map[*Node]*Progress) (t *Task, err error) {
 	t = &Task{
-		Env: env, Stage: stage, Index: index, Space: state.NewSpace(view, index, stage.Tasks),
+		outside: outside,
+		Env:     env, Stage: stage, Index: index, Space: state.NewSpace(view, index, stage.Tasks),
 		nodes: make([]nodeState, len(stage.Nodes)), wires: map[*Port]any{}, inlets: map[*Edge]func(Message) error{},
 		Signals: Signals{Wake: instant.None}, sequence: from.Sequence,
 	}
-	t.Space.Strict = env.Strict
+	if t.Space.Strict = env.Strict; env.Recorder != nil {
+		t.onExpiry = func(step string) { env.Recorder.Expire(t, step) }
+	}
 	defer t.recoverInto(&err)
 	for i, node := range stage.Nodes {
 		n := &t.nodes[i]
@@ -192,7 +185,7 @@ func (t *Task) ProgressOf(node *Node) *Progress {
 	if i := t.indexOf(node); i >= 0 {
 		return &t.nodes[i].progress
 	}
-	return &absent
+	return cmp.Or(t.outside[node], &absent)
 }
 
 // Deliver queues a message for the next run.
@@ -208,7 +201,7 @@ func (t *Task) Run(turn Turn) (err error) {
 	defer t.recoverInto(&err)
 	t.Turn, t.Space.Now, t.at = turn, turn.Now, nil
 	t.Signals = Signals{Wake: instant.End}
-	t.Turn.Timers -= t.Space.Expire(turn.Timers)
+	t.Turn.Timers -= t.Space.Expire(turn.Timers, t.onExpiry)
 	if err := t.finishCalls(); err != nil {
 		return err
 	}
@@ -243,6 +236,9 @@ func (t *Task) advance(n *nodeState) error {
 		}
 	}
 	t.enter(&n.place)
+	if r := t.Env.Recorder; r != nil && n.place.Node.IsStep() {
+		r.Advance(t, n.place.Node)
+	}
 	var progress Progress
 	var err error
 	if n.operator == nil {

@@ -83,6 +83,9 @@ func (s *Step) timersFor(timer Timer) (*timers, *state.Queue[pendingTimer]) {
 func (s *Step) SetTimer(timer Timer) {
 	ts, queue := s.timersFor(timer)
 	input := s.Input()
+	if timer.Clock {
+		s.Task.Note(s.Node, ByClock)
+	}
 	if standstill := s.Task.Env.Standstill; !timer.Clock && len(standstill) > 0 && standstill[s.Node.Name] != "" {
 		Abort(Fatal(fmt.Errorf("event timer %q would never fire: %s", timer.Name, standstill[s.Node.Name])))
 	}

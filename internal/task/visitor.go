@@ -31,7 +31,9 @@ type visitor struct {
 	turns  *state.Queue[[]byte]
 	// page holds the next keys of the group in hand.
 	page [][]byte
-	meta Meta
+	// listedIn is the epoch that had last committed when the page was listed.
+	listedIn uint32
+	meta     Meta
 	// lastPass is saved in the checkpoint. awaited is the commit that the last pass must see.
 	lastPass *int64
 	awaited  uint32
@@ -40,6 +42,8 @@ type visitor struct {
 // The stages of the last pass.
 const (
 	passNotBegun = iota
+	// passAwaited is stored by the very commit that it waits for.
+	passAwaited
 	passBegun
 )
 
@@ -87,9 +91,9 @@ func (v *visitor) visitDue() error {
 func (v *visitor) finish() (isDone bool, err error) {
 	t := v.step.Task
 	if *v.lastPass == passNotBegun {
-		if v.awaited == 0 {
-			v.awaited = t.Space.Open()
-		}
+		*v.lastPass, v.awaited = passAwaited, t.Space.Open()
+	}
+	if *v.lastPass == passAwaited {
 		if !t.AwaitCommit(v.awaited) {
 			return false, nil
 		}
@@ -126,6 +130,9 @@ func (v *visitor) visitUntil(until int64) error {
 // findKey puts the next key of the first turn at the start of the page. If the turn has no more, it
 // ends the turn and returns false.
 func (v *visitor) findKey() bool {
+	if committed := v.step.Task.Space.LastCommitted(); v.listedIn != committed {
+		v.page, v.listedIn = nil, committed
+	}
 	at, group, last := v.turns.Pop()
 	for after := last; ; {
 		if len(v.page) == 0 {

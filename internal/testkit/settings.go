@@ -3,6 +3,8 @@
 package testkit
 
 import (
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -29,11 +31,22 @@ type Settings struct {
 	// Inputs each queue records for a source, given the runner.
 	Inputs []func(runner any)
 
+	// Seeds and EachRun are for a simulation. EachRun's functions are given its trial.
+	Seeds   int
+	EachRun []func(trial any)
+
 	Start         time.Time
 	Timeout       time.Duration
 	AllowFailures bool
 	// Store returns what opens the test's store, at the start and after each crash.
 	Store func(testing.TB) func() (store.Store, error)
+}
+
+// Clone returns settings that options can change without changing these.
+func (s Settings) Clone() Settings {
+	s.Overrides, s.Fakes, s.Real = slices.Clone(s.Overrides), slices.Clone(s.Fakes), slices.Clone(s.Real)
+	s.Params, s.Endpoints = maps.Clone(s.Params), maps.Clone(s.Endpoints)
+	return s
 }
 
 // An EndpointID names a source or a sink. Its Kind is one of those two words.

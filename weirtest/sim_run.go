@@ -1,0 +1,258 @@
+package weirtest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/local"
+	"github.com/weirstream/weir/internal/store"
+	"github.com/weirstream/weir/internal/task"
+	"github.com/weirstream/weir/internal/trace"
+)
+
+// A simRun takes a pipeline through one scenario.
+type simRun struct {
+	*Trial
+	scenario scenario
+	// chance is nil in the calm run.
+	chance *chance
+	memory store.Memory
+	log    trace.Log
+	origin func(source, partition uint32) task.Origin
+	// jobs are the commits and calls that have been put off.
+	jobs []*func()
+	// isDown says that the process has crashed, so that nothing more of it reaches the store.
+	isDown      bool
+	hasRescaled bool
+
+	faults                       []fault
+	tasks, commits, fakeFailures int
+	rounds                       int
+	// moments is what happened, if the run is to be told.
+	isTelling bool
+	moments   []moment
+}
+
+// A moment is something that happened in a run.
+type moment struct {
+	Round int
+	// Kind is start, read, work, commit or fault. Lane is the partition or the task, if it has one.
+	Kind, Lane, Text string
+}
+
+func (run *simRun) tell(m moment) {
+	if run.isTelling {
+		m.Round = run.rounds
+		run.moments = append(run.moments, m)
+	}
+}
+
+var silence = slog.New(slog.DiscardHandler)
+
+// newTrial returns a world for one run: sources, sinks, a clock and fresh fakes.
+func (s *simulation) newTrial(records []simRecord) *Trial {
+	r := &Runner{build: s.build, sources: s.sourcesOf(records), sinks: map[string]*sink{}}
+	given := &s.given.rig
+	r.t, r.ctx, r.cancel, r.now, r.logger = given.t, given.ctx, given.cancel, given.now, silence
+	r.settings, r.letters = given.settings.Clone(), &sink{name: deadletter.Sink, partitions: 1}
+	trial := &Trial{runner: r}
+	for _, prepare := range r.settings.EachRun {
+		prepare(trial)
+	}
+	return trial
+}
+
+func (s *simulation) newRun(c scenario) *simRun {
+	run := &simRun{Trial: s.newTrial(c.Records), scenario: c, tasks: 1}
+	if run.log.OutputsOnly = c.Seed == 0; c.Seed == 0 {
+		return run
+	}
+	run.chance = newChance(c.Seed, len(c.Records))
+	run.tasks = 1 + run.chance.schedule.IntN(4)
+	run.failAsync = func() bool { return run.strikes(fakeFails) }
+	run.failSync = func(step string) bool {
+		// A record stops the run when it has failed three times.
+		fails := run.fakeFailures < 2 && run.strikes(fakeFails)
+		if run.log.Answer(step, fails); fails {
+			run.fakeFailures++
+			run.runner.engine.FailFast = false
+		}
+		return fails
+	}
+	return run
+}
+
+// isStrict says that every value passes through its codec.
+func (c scenario) isStrict() bool { return c.Seed%2 == 0 }
+
+func (run *simRun) isEnding() bool { return run.runner.engine != nil && run.runner.engine.IsEnding() }
+
+func (run *simRun) start() (err error) {
+	r := run.runner
+	if err := r.rebuild(); err != nil {
+		return err
+	}
+	r.pipeline.Spec.Runtime.Tasks, run.isDown = run.tasks, false
+	run.log.Start(r.pipeline.Plan)
+	config := local.Config{
+		Pipeline: r.pipeline, Store: simStore{&run.memory, run}, Until: local.End, Scheduler: run, Journal: run,
+		Sources: map[string]connect.Source{}, Sinks: map[string]connect.Sink{deadletter.Sink: simSink{r.letters, run}},
+		Incarnation: incarnation, Now: r.Now, Logger: silence, FailFast: !r.settings.AllowFailures && run.fakeFailures == 0,
+		Strict: run.scenario.isStrict(), Watch: &r.running,
+	}
+	if run.chance != nil {
+		config.Choices = run
+	}
+	for _, s := range r.pipeline.Sources {
+		config.Sources[s.Name] = simSource{r.sources[s.Name], run}
+	}
+	for _, s := range r.pipeline.Sinks {
+		config.Sinks[s.Name] = simSink{r.sinks[s.Name], run}
+	}
+	if r.engine, err = local.Open(r.ctx, config); err != nil {
+		return err
+	}
+	for name, step := range r.pipeline.Spec.Steps {
+		if step.Visitor.Endless {
+			err = errors.Join(err, r.engine.CompleteVisitor(name))
+		}
+	}
+	return err
+}
+
+// crash ends the process. Some of the calls that it had started have reached the other side.
+func (run *simRun) crash() {
+	run.isDown = true
+	for len(run.jobs) > 0 && run.chance.happens(0.5) {
+		run.doAnyJob()
+	}
+	_ = run.runner.dropEngine() // it can only tell of the crash
+	if run.jobs = nil; run.chance != nil && run.chance.happens(0.4) {
+		if tasks := 1 + run.chance.schedule.IntN(4); tasks != run.tasks && !run.scenario.SameTasks {
+			run.tasks, run.hasRescaled = tasks, true
+		}
+	}
+}
+
+var errStuck = errors.New("the run does not finish")
+
+// toTheEnd runs the scenario.
+func (run *simRun) toTheEnd() error {
+	r := run.runner
+	// Far more than a run needs, unless its steps make work without end.
+	for mostRounds := 200_000 + 100*len(run.scenario.Records); run.rounds < mostRounds; run.rounds++ {
+		var err error
+		if r.engine == nil {
+			err = run.start()
+		} else if err = run.move(); errors.Is(err, errOver) {
+			return nil
+		}
+		if errors.Is(err, errStruck) {
+			run.crash()
+		} else if err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: it still has work after %d rounds: %w", errStuck, run.rounds, cmp.Or(r.Trouble(), errors.New("something keeps making more")))
+}
+
+var errOver = errors.New("the run is over")
+
+func (run *simRun) move() error {
+	r, c := run.runner, run.chance
+	move := local.Move{Chunk: task.BatchRecords}
+	if c != nil {
+		for len(run.jobs) > 0 && c.happens(c.eager) {
+			run.doAnyJob()
+		}
+		if run.strikes(crashBetweenRounds) {
+			return errStruck
+		}
+		if run.strikes(clockJump) {
+			r.now = r.now.Add(time.Millisecond << c.faults.IntN(28)) // up to a day and a half
+		}
+		move = local.Move{Chunk: c.chunk, Cut: c.happens(c.cut), Evict: run.strikes(eviction)}
+	}
+	worked, err := r.engine.Play(move)
+	switch {
+	case err != nil || worked:
+		return err
+	case len(run.jobs) > 0:
+		run.doAnyJob()
+		return nil
+	}
+	switch status := r.engine.Status(); {
+	case status.Complete:
+		return errOver
+	case status.AskedToStop:
+		return errStruck // the next run goes on from there
+	case !r.engine.IsWaiting():
+		return fmt.Errorf("%w: nothing is left to do, but not every step has ended", errStuck)
+	}
+	r.now = r.engine.NextWake()
+	return nil
+}
+
+// Recorder implements [local.Journal].
+func (run *simRun) Recorder() task.Recorder {
+	if run.isTelling {
+		return tellingLog{&run.log, run}
+	}
+	return &run.log
+}
+
+// Sealed implements [local.Journal].
+func (run *simRun) Sealed() { run.log.Sealed() }
+
+// Opened implements [local.Journal].
+func (run *simRun) Opened(origin func(source, partition uint32) task.Origin, tasks int) {
+	run.origin = origin
+	run.log.Opened(tasks)
+	run.tell(moment{Kind: "start", Text: "start with " + counted(tasks, "task")})
+}
+
+// A tellingLog also notes what each task does, for the timeline.
+type tellingLog struct {
+	*trace.Log
+	run *simRun
+}
+
+func laneOf(step string, index int) string { return fmt.Sprintf("%s, task %d", step, index) }
+
+func (l tellingLog) Input(t *task.Task, node *task.Node, port *task.Port, batch task.AnyBatch) {
+	if l.Log.Input(t, node, port, batch); node.IsStep() && batch.Len() > 0 {
+		l.run.tell(moment{Kind: "work", Lane: laneOf(node.Name, t.Index), Text: "takes " + showBatch(batch)})
+	}
+}
+
+func (l tellingLog) Output(t *task.Task, port *task.Port, batch task.AnyBatch) {
+	l.Log.Output(t, port, batch)
+	l.run.tell(moment{Kind: "work", Lane: laneOf(port.Node.Name, t.Index), Text: "gives " + showBatch(batch)})
+}
+
+func showBatch(batch task.AnyBatch) string {
+	var values []string
+	for i := range min(batch.Len(), 3) {
+		value, _ := batch.Record(i)
+		values = append(values, showPointee(value))
+	}
+	if more := batch.Len() - len(values); more > 0 {
+		values = append(values, fmt.Sprintf("and %d more", more))
+	}
+	return strings.Join(values, ", ")
+}
+
+func showPointee(pointer any) string { return show(reflect.ValueOf(pointer).Elem().Interface()) }
+
+// hasLostWork reports whether any fault made the run lose work.
+func (run *simRun) hasLostWork() bool {
+	return slices.ContainsFunc(run.faults, func(f fault) bool { return f.kind != eviction && f.kind != clockJump })
+}

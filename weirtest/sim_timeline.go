@@ -1,0 +1,3 @@
+package weirtest
+
+func (s *simulation) writeTimeline(*story) string { return "" }
