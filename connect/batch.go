@@ -21,6 +21,9 @@ type Batch struct {
 	Items []Item
 	// Details describes the items that are more than a value, in the order of their indexes.
 	Details []Detail
+	// Header, unless nil, is the row that names the columns of these records, as in a CSV file.
+	// Batches share it, so nobody may change it.
+	Header []byte
 
 	// Watermark, unless zero, promises that the records after this batch have no earlier event
 	// time. A batch with no records may carry one.

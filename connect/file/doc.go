@@ -18,6 +18,12 @@
 // that follows the file sees nothing taken back. Until that replay, the file may end in part of a
 // line, or hold zero bytes where a power loss tore it.
 //
+// # Other framings
+//
+// The sources are [connect.FramedSource] and the sinks [connect.FramedSink], which is how a run
+// gives them rows under a header, or binary frames, in place of lines. All of the above holds for
+// those too, except that binary input is never converted.
+//
 // # Streams
 //
 // Standard input and output, pipes and devices cannot be read again or compared, so they give no

@@ -23,7 +23,8 @@ const (
 
 var errLineExtended = errors.New("has grown in the middle of a line that was already read as a record")
 
-// A framer cuts text into lines. It reads into the batch itself, and copies only what is left over.
+// A framer cuts its input into records. Lines it reads into the batch itself, and copies only what is
+// left over. Any other framing it leaves to a splitter.
 type framer struct {
 	// input returns 0 and nil if it has nothing now. It may go on after io.EOF, and must repeat an
 	// error that it returned together with bytes.
@@ -31,14 +32,18 @@ type framer struct {
 	follow  bool
 	maxLine int
 
+	framing  connect.Framing
+	splitter connect.Splitter // nil for lines
+
 	// The position: all that has been handed over or passed by.
 	taken      edges
 	lines      int64
 	unfinished bool
+	header     []byte
 
 	buffer   []byte
 	pending  []byte    // the part of buffer that was read and is not yet taken
-	searched int       // pending[:searched] has no newline
+	searched int       // pending[:searched] has no end of a record
 	long     *longLine // set while passing over a line that is too long
 	meanLine int       // in bytes, of recent lines
 
@@ -51,7 +56,9 @@ func newFramer(input io.Reader, follow bool) *framer {
 }
 
 func (f *framer) position() position {
-	return position{text: f.taken.fingerprint(), lines: f.lines, unfinished: f.unfinished}
+	return position{
+		text: f.taken.fingerprint(), lines: f.lines, unfinished: f.unfinished, framing: f.framing.Name, header: string(f.header),
+	}
 }
 
 // drained says that the input, as it is now, holds no further record, followed or not.
@@ -77,6 +84,7 @@ func (f *framer) read(ctx context.Context, batch *connect.Batch, limit int) erro
 		break
 	}
 	f.shrink()
+	batch.Header = f.header
 	if f.err != io.EOF && len(batch.Items) > 0 {
 		return nil
 	}
@@ -88,6 +96,8 @@ func (f *framer) step(batch *connect.Batch, limit int) bool {
 	switch {
 	case f.unfinished:
 		return f.finishLine()
+	case f.splitter != nil:
+		return f.stepFrames(batch, limit)
 	case f.long != nil:
 		return f.passLongLine(batch)
 	case f.searched < len(f.pending):
@@ -133,7 +143,7 @@ func (f *framer) readPending(size int) bool {
 	held := len(f.pending)
 	if cap(f.pending) < held+size {
 		if cap(f.buffer) < held+size {
-			f.buffer = make([]byte, 0, min(2*held, f.maxLine+trimmedBytes)+size)
+			f.buffer = make([]byte, 0, max(held, min(2*held, f.maxLine+trimmedBytes))+size)
 		}
 		f.pending = append(f.buffer[:0], f.pending...)
 	}

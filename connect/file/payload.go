@@ -2,6 +2,7 @@ package file
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
@@ -14,14 +15,29 @@ const coalesceBytes = 256 << 10
 var errNewline = errors.New("the value contains a newline, so it cannot be written as one line; " +
 	"use a codec that escapes newlines, such as JSON")
 
-// lineFrames is the Frame method of every sink in this package.
-type lineFrames struct{}
+// frames is the Frame method of every sink in this package.
+type frames struct{ framing connect.Framing }
 
-func (lineFrames) Frame(payload []byte, r *connect.Record) ([]byte, error) {
+func (f *frames) Frame(payload []byte, r *connect.Record) ([]byte, error) {
+	if f.framing.Append != nil {
+		return f.framing.Append(payload, r.Value), nil
+	}
 	if bytes.IndexByte(r.Value, '\n') >= 0 {
 		return payload, errNewline
 	}
 	return append(append(payload, r.Value...), '\n'), nil
+}
+
+// begin writes the header, if there is one and the writer is the sink's first.
+func (f *frames) begin(ctx context.Context, w connect.Writer, position []byte) (connect.Writer, error) {
+	if position != nil || len(f.framing.Header) == 0 {
+		return w, nil
+	}
+	if err := w.Publish(ctx, [][]byte{f.framing.Header}); err != nil {
+		_ = w.Close() // the first error says more
+		return nil, err
+	}
+	return w, nil
 }
 
 func totalBytes(payloads [][]byte) (n int64) {

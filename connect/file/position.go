@@ -1,13 +1,18 @@
 package file
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+
+	"github.com/weirstream/weir/connect"
 )
 
 // A position is stored as its version, a byte of flags, the line count and one or two fingerprints.
-// Every number takes eight bytes, least significant first.
+// Every number takes eight bytes, least significant first. Unless the records are lines, the
+// framing's name, a zero byte and the header follow.
 const (
 	positionVersion  = 1
 	fingerprintBytes = 24
@@ -15,6 +20,7 @@ const (
 
 	flagUnfinished = 1 << 0
 	flagDrained    = 1 << 1
+	flagFramed     = 1 << 2
 )
 
 var errBadPosition = errors.New("the stored position is damaged or comes from another connector; " +
@@ -29,6 +35,16 @@ type position struct {
 	unfinished bool
 	// drained, unless zero, covers the whole of a packed or converted file that has no more records.
 	drained fingerprint
+	// framing is empty for lines. header is kept here so that a resume need not look for it again.
+	framing, header string
+}
+
+func (p position) checkFraming(now connect.Framing) error {
+	if p.framing == now.Name {
+		return nil
+	}
+	return fmt.Errorf("its format was %s and is now %s; use the codec that it had, or reset the pipeline's state",
+		cmp.Or(p.framing, "lines"), cmp.Or(now.Name, "lines"))
 }
 
 func (p position) encode() []byte {
@@ -42,6 +58,10 @@ func (p position) encode() []byte {
 	if p.drained.size > 0 {
 		b[1] |= flagDrained
 		b = appendFingerprint(b, p.drained)
+	}
+	if p.framing != "" {
+		b[1] |= flagFramed
+		b = append(append(append(b, p.framing...), 0), p.header...)
 	}
 	return b
 }
@@ -60,11 +80,13 @@ func parsePosition(b []byte) (position, error) {
 		text:       parseFingerprint(b[10:]),
 		unfinished: flags&flagUnfinished != 0,
 	}
-	if len(rest) == fingerprintBytes {
-		p.drained = parseFingerprint(rest)
+	if flags&flagDrained != 0 && len(rest) >= fingerprintBytes {
+		p.drained, rest = parseFingerprint(rest), rest[fingerprintBytes:]
 	}
-	wellFormed := flags&^(flagUnfinished|flagDrained) == 0 &&
-		(flags&flagDrained == 0 && len(rest) == 0 || flags&flagDrained != 0 && p.drained.size > 0)
+	if name, header, found := bytes.Cut(rest, []byte{0}); found {
+		p.framing, p.header = string(name), string(header)
+	}
+	wellFormed := bytes.Equal(p.encode(), b)
 	possible := p.lines >= 0 && p.lines <= p.text.size && (p.lines > 0 || !p.unfinished)
 	if !wellFormed || !possible {
 		return position{}, errBadPosition

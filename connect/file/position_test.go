@@ -20,14 +20,19 @@ func modelPosition(b []byte) (position, bool) {
 		Head, Tail uint64
 	}
 	r := bytes.NewReader(b)
-	if binary.Read(r, binary.LittleEndian, &stored) != nil || stored.Version != 1 || stored.Flags > 3 {
+	if binary.Read(r, binary.LittleEndian, &stored) != nil || stored.Version != 1 || stored.Flags > 7 {
 		return position{}, false
 	}
-	if stored.Flags >= 2 && (binary.Read(r, binary.LittleEndian, &drained) != nil || drained.Size <= 0) {
+	if stored.Flags&2 != 0 && (binary.Read(r, binary.LittleEndian, &drained) != nil || drained.Size <= 0) {
 		return position{}, false
 	}
 	unfinished := stored.Flags%2 == 1
-	if r.Len() > 0 || stored.Lines < 0 || stored.Lines > stored.Size || unfinished && stored.Lines == 0 {
+	rest := string(b[len(b)-r.Len():])
+	framing, header, isCut := strings.Cut(rest, "\x00")
+	if stored.Flags < 4 && rest != "" || stored.Flags >= 4 && (!isCut || framing == "") {
+		return position{}, false
+	}
+	if stored.Lines < 0 || stored.Lines > stored.Size || unfinished && stored.Lines == 0 {
 		return position{}, false
 	}
 	return position{
@@ -35,11 +40,13 @@ func modelPosition(b []byte) (position, bool) {
 		lines:      stored.Lines,
 		unfinished: unfinished,
 		drained:    fingerprint{drained.Size, drained.Head, drained.Tail},
+		framing:    framing,
+		header:     header,
 	}, true
 }
 
 func FuzzPosition(f *testing.F) {
-	full := position{text: fingerprint{90, 1, 2}, lines: 7, unfinished: true, drained: fingerprint{40, 3, 4}}.encode()
+	full := position{text: fingerprint{90, 1, 2}, lines: 7, unfinished: true, drained: fingerprint{40, 3, 4}, framing: "csv", header: "a,b\n"}.encode()
 	f.Add(position{}.encode())
 	for i := range full {
 		f.Add(full[:i+1])

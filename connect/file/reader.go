@@ -52,7 +52,7 @@ type fileReader struct {
 	parked *position
 }
 
-func openFile(ctx context.Context, path string, stored []byte, follow bool) (connect.Reader, error) {
+func openFile(ctx context.Context, path string, framing connect.Framing, stored []byte, follow bool) (connect.Reader, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		if stored != nil && errors.Is(err, fs.ErrNotExist) {
@@ -61,11 +61,12 @@ func openFile(ctx context.Context, path string, stored []byte, follow bool) (con
 		return nil, inputError(path, err)
 	}
 	r := &fileReader{raw: watchedFile{file: file, follow: follow}, packed: isGzipName(path)}
-	r.text = textReader{input: &r.raw, follow: follow}
+	r.text = textReader{input: &r.raw, follow: follow, decided: framing.Binary}
 	if r.packed {
 		r.text.input = &unpacker{input: &r.raw, follow: follow}
 	}
 	r.framer = newFramer(&r.text, follow)
+	r.framer.useFraming(framing)
 	if stored != nil {
 		if err := r.resume(ctx, stored); err != nil {
 			_ = file.Close() // nothing was written
@@ -77,6 +78,9 @@ func openFile(ctx context.Context, path string, stored []byte, follow bool) (con
 
 func (r *fileReader) resume(ctx context.Context, stored []byte) error {
 	at, err := parsePosition(stored)
+	if err == nil {
+		err = r.framer.resumeHeader(at)
+	}
 	if err != nil {
 		return err
 	}
@@ -118,12 +122,12 @@ func (r *fileReader) seek(ctx context.Context, at position) error {
 	if err != nil {
 		return err
 	}
-	if r.packed || utf16 {
+	if r.packed || utf16 && !r.framer.framing.Binary {
 		err = r.discard(ctx, at.text)
 	} else {
 		err = r.raw.seen.load(r.raw.file, at.text)
 		r.framer.taken = r.raw.seen
-		r.text.decided = at.text.size > 0
+		r.text.decided = r.text.decided || at.text.size > 0
 	}
 	if err != nil {
 		return err

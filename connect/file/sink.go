@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -28,10 +29,16 @@ func Sink(path string, overwrite bool) connect.Sink {
 }
 
 type sink struct {
-	lineFrames
+	frames
 	disk      disk
 	path      string
 	overwrite bool
+}
+
+func (s *sink) Framed(framing connect.Framing) connect.Sink {
+	framed := *s
+	framed.framing = framing
+	return &framed
 }
 
 func (s *sink) Open(ctx context.Context, position []byte) (connect.Writer, error) {
@@ -42,7 +49,7 @@ func (s *sink) Open(ctx context.Context, position []byte) (connect.Writer, error
 	if err != nil {
 		return nil, outputError(s.path, err)
 	}
-	return w, nil
+	return s.begin(ctx, w, position)
 }
 
 func (s *sink) open(ctx context.Context, position []byte) (connect.Writer, error) {
@@ -76,17 +83,17 @@ func (s *sink) create() (connect.Writer, error) {
 		_ = file.Close() // the first error says more
 		return nil, err
 	}
-	return &fileWriter{disk: s.disk, path: s.path, file: file}, nil
+	return &fileWriter{disk: s.disk, path: s.path, file: file, framing: s.framing, replaying: len(s.framing.Header) > 0}, nil
 }
 
-// claim makes sure that the file exists and is empty, even after a power loss. The first position
+// claim makes sure that the file exists and is unused, even after a power loss. The first position
 // promises both.
 func (s *sink) claim(file diskFile) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	if info.Size() > 0 {
+	if !isUnused(file, info.Size(), s.framing.Header) {
 		return fmt.Errorf("it already holds %d bytes that this state did not write; "+
 			"pass --overwrite to replace them, or choose another path", info.Size())
 	}
@@ -96,10 +103,45 @@ func (s *sink) claim(file diskFile) error {
 	return s.disk.syncFolderOf(s.path)
 }
 
+// Unused reports whether a sink with a framing can start on an existing file without overwrite.
+func Unused(path string, framing connect.Framing) bool {
+	info, err := os.Stat(path)
+	if err != nil || info.Size() == 0 {
+		return err == nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }() // only read
+	return isUnused(file, info.Size(), framing.Header)
+}
+
+// isUnused lets a file hold the header or what a crash left of it, since the header is written
+// before any commit that could remember it.
+func isUnused(file io.ReaderAt, size int64, header []byte) bool {
+	if size == 0 || size > int64(len(header)) {
+		return size == 0
+	}
+	found := make([]byte, size)
+	if readAt(file, found, 0) != nil {
+		return false
+	}
+	_, foreign := differences(found, header[:size])
+	return foreign < 0
+}
+
 func (s *sink) resume(stored []byte) (connect.Writer, error) {
 	at, err := parsePosition(stored)
+	if err == nil {
+		err = at.checkFraming(s.framing)
+	}
 	if err != nil {
 		return nil, err
+	}
+	if header := string(s.framing.Header); at.header != header {
+		return nil, fmt.Errorf("its header is %q, and the pipeline now writes %q; change the type back, "+
+			"or reset the pipeline's state and run with --overwrite", at.header, header)
 	}
 	file, err := s.disk.open(s.path, 0)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -107,7 +149,7 @@ func (s *sink) resume(stored []byte) (connect.Writer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	w := &fileWriter{disk: s.disk, path: s.path, file: file, replaying: true}
+	w := &fileWriter{disk: s.disk, path: s.path, file: file, framing: s.framing, replaying: true}
 	if err := w.published.load(file, at.text); err != nil {
 		_ = file.Close() // nothing was written
 		return nil, err

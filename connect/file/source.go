@@ -28,9 +28,14 @@ func Source(pattern string) connect.Source { return &source{pattern: pattern} }
 
 type source struct {
 	pattern string
+	framing framingChoice
 
 	mu     sync.Mutex
 	listed map[string]bool // the names that the last call of Partitions gave
+}
+
+func (s *source) Framed(framingOf func(string) (connect.Framing, error)) connect.Source {
+	return &source{pattern: s.pattern, framing: framingOf}
 }
 
 // A match is one name that the pattern stands for.
@@ -54,7 +59,10 @@ func (s *source) Partitions(ctx context.Context) ([]connect.Partition, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if matches[i], err = inspect(name); err != nil {
+		if matches[i], err = inspect(name); err == nil {
+			_, err = s.framing.of(name)
+		}
+		if err != nil {
 			return nil, inputError(name, err)
 		}
 		if s.listed[name] {
@@ -73,13 +81,17 @@ func (s *source) Open(ctx context.Context, partition string, position []byte, fo
 	if isFolder(osDisk{}, partition) {
 		return nil, inputError(partition, errFolder)
 	}
+	framing, err := s.framing.of(partition)
+	if err != nil {
+		return nil, inputError(partition, err)
+	}
 	if Replayable(partition) {
-		return openFile(ctx, partition, position, follow)
+		return openFile(ctx, partition, framing, position, follow)
 	}
 	if position != nil {
 		return nil, inputError(partition, errNoResume)
 	}
-	return newStreamReader(partition, pumpPath(partition), follow), nil
+	return newStreamReader(partition, pumpPath(partition), framing, follow), nil
 }
 
 // expand returns the cleaned names that a pattern stands for, at least one.

@@ -18,13 +18,17 @@ import (
 func Writer(name string, w io.Writer) connect.Sink { return &streamSink{name: name, stream: w} }
 
 type streamSink struct {
-	lineFrames
+	frames
 	name   string
 	stream io.Writer
 }
 
-func (s *streamSink) Open(context.Context, []byte) (connect.Writer, error) {
-	return &streamWriter{name: s.name, stream: s.stream}, nil
+func (s *streamSink) Framed(framing connect.Framing) connect.Sink {
+	return &streamSink{frames: frames{framing}, name: s.name, stream: s.stream}
+}
+
+func (s *streamSink) Open(ctx context.Context, position []byte) (connect.Writer, error) {
+	return s.begin(ctx, &streamWriter{name: s.name, stream: s.stream}, position)
 }
 
 type streamWriter struct {

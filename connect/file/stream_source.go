@@ -24,12 +24,21 @@ var errNoResume = errors.New("it is a stream, which can be read only once and fr
 // goroutine at once if r has read deadlines, and else when the read under way returns.
 //
 // A stream that has ended cannot finish its last line, so that line is a record even when following.
-func Reader(name string, r io.Reader) connect.Source { return &streamSource{name: name, stream: r} }
+func Reader(name string, r io.Reader) connect.Source {
+	return &streamSource{name: name, stream: r, opened: new(atomic.Bool)}
+}
 
 type streamSource struct {
-	name   string
-	stream io.Reader
-	opened atomic.Bool
+	name    string
+	stream  io.Reader
+	opened  *atomic.Bool
+	framing framingChoice
+}
+
+func (s *streamSource) Framed(framingOf func(string) (connect.Framing, error)) connect.Source {
+	framed := *s
+	framed.framing = framingOf
+	return &framed
 }
 
 func streamPartition(name string) connect.Partition {
@@ -44,7 +53,11 @@ func (s *streamSource) Open(_ context.Context, _ string, position []byte, follow
 	if position != nil || s.opened.Swap(true) {
 		return nil, inputError(s.name, errNoResume)
 	}
-	return newStreamReader(s.name, pumpReader(s.stream), follow), nil
+	framing, err := s.framing.of(s.name)
+	if err != nil {
+		return nil, inputError(s.name, err)
+	}
+	return newStreamReader(s.name, pumpReader(s.stream), framing, follow), nil
 }
 
 type streamReader struct {
@@ -54,8 +67,10 @@ type streamReader struct {
 	framer *framer
 }
 
-func newStreamReader(name string, p *pump, follow bool) *streamReader {
-	return &streamReader{name: name, follow: follow, pump: p, framer: newFramer(&textReader{input: p}, false)}
+func newStreamReader(name string, p *pump, framing connect.Framing, follow bool) *streamReader {
+	f := newFramer(&textReader{input: p, decided: framing.Binary}, false)
+	f.useFraming(framing)
+	return &streamReader{name: name, follow: follow, pump: p, framer: f}
 }
 
 func (r *streamReader) Read(ctx context.Context, batch *connect.Batch, limit int) error {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+
+	"github.com/weirstream/weir/connect"
 )
 
 // A fileWriter publishes to a regular file.
@@ -17,6 +19,7 @@ type fileWriter struct {
 	disk      disk
 	path      string
 	file      diskFile
+	framing   connect.Framing
 	published edges
 	coalescer coalescer
 
@@ -142,7 +145,9 @@ func foreignData(offset int64) error {
 		"cut it back to that size, or reset the pipeline's state and run with --overwrite", offset)
 }
 
-func (w *fileWriter) Position() []byte { return position{text: w.published.fingerprint()}.encode() }
+func (w *fileWriter) Position() []byte {
+	return position{text: w.published.fingerprint(), framing: w.framing.Name, header: string(w.framing.Header)}.encode()
+}
 
 func (w *fileWriter) Close() error {
 	if err := w.file.Close(); err != nil {
