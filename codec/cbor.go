@@ -84,6 +84,8 @@ type cborCodec[T any] struct {
 	standIns sync.Pool // pointers to zero values of root.wire
 }
 
+func (*cborCodec[T]) Name() string   { return "cbor" }
+func (*cborCodec[T]) Binary()        {}
 func (c *cborCodec[T]) Check() error { return c.unfit }
 
 func (c *cborCodec[T]) Encode(dst []byte, v *T) ([]byte, error) {

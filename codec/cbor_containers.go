@@ -2,8 +2,9 @@ package codec
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
+
+	"github.com/weirstream/weir/internal/formats/protomsg"
 )
 
 // listForm is the form of a slice or an array.
@@ -181,9 +182,9 @@ func encodedForm(inner *form) *form {
 	}
 }
 
-const maxRecursion = 1000
+const maxRecursion = protomsg.MaxDepth
 
-var errTooDeep = fmt.Errorf("the value is cyclic, or nested more than %d deep; refer to its parts by ID or index", maxRecursion)
+var errTooDeep = protomsg.ErrTooDeep
 
 // recursionForm is the form of a type inside itself. Reflection cannot build recursive types,
 // so each level is encoded apart. Every cycle passes through here, and is stopped by the count.

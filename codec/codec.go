@@ -18,6 +18,12 @@ type Checker interface {
 	Check() error
 }
 
+// A Binary codec may write any bytes, so its records cannot be lines. In a file or a stream each of
+// them follows its length as a varint, as Java's writeDelimitedTo writes protobuf messages.
+type Binary interface {
+	Binary()
+}
+
 // A Named codec says what format it writes, as a spec would name it. State that was stored under
 // one name is refused under another.
 type Named interface {

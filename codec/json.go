@@ -63,6 +63,7 @@ var (
 
 type jsonCodec[T any] struct{ jsonSurvey }
 
+func (*jsonCodec[T]) Name() string   { return "json" }
 func (c *jsonCodec[T]) Check() error { return c.unfit }
 
 func (c *jsonCodec[T]) Encode(dst []byte, v *T) ([]byte, error) {

@@ -11,6 +11,8 @@ func Text() Codec[string] { return textCodec{} }
 
 type textCodec struct{}
 
+func (textCodec) Name() string { return "text" }
+
 func (textCodec) Encode(dst []byte, v *string) ([]byte, error) {
 	if !utf8.ValidString(*v) {
 		return dst, notTextError(*v)
@@ -42,6 +44,8 @@ func notTextError(s string) error {
 func Bytes() Codec[[]byte] { return bytesCodec{} }
 
 type bytesCodec struct{}
+
+func (bytesCodec) Name() string { return "bytes" }
 
 func (bytesCodec) Encode(dst []byte, v *[]byte) ([]byte, error) { return append(dst, *v...), nil }
 
