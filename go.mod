@@ -9,6 +9,7 @@ require (
 	github.com/fxamacker/cbor/v2 v2.10.0
 	github.com/go-json-experiment/json v1.27.2
 	github.com/google/go-cmp v0.7.0
+	github.com/jszwec/csvutil v1.10.0
 	github.com/klauspost/compress v1.20.5
 	github.com/tidwall/btree v1.8.2
 	github.com/zeebo/xxh3 v1.1.0

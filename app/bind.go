@@ -53,6 +53,7 @@ type input struct {
 type output struct {
 	endpoint
 	connect.Sink
+	framing connect.Framing
 }
 
 // bind gives each source and sink its connector.
@@ -102,6 +103,13 @@ func (s *setup) bindSource(name string) error {
 	if in.name = name; in.isStream() && s.State != "" {
 		return fmt.Errorf("%s cannot be read again after a crash, so it cannot be used with --state: save it to a file first", in.where)
 	}
+	if framed, ok := in.Source.(connect.FramedSource); ok {
+		format := s.pipeline.SourceFormat(name)
+		if _, err := format.Framing(in.where); err != nil {
+			return fmt.Errorf("%s: %w", in.where, err)
+		}
+		in.Source = framed.Framed(format.Framing)
+	}
 	s.inputs = append(s.inputs, in)
 	return nil
 }
@@ -127,13 +135,20 @@ func (s *setup) bindSink(name string) error {
 	case to == "/dev/stderr" || to == "/dev/fd/2":
 		out = standardSink(standardError, s.Stderr)
 	default:
-		out = output{pathEndpoint(to), file.Sink(to, s.Overwrite)}
+		out = output{endpoint: pathEndpoint(to), Sink: file.Sink(to, s.Overwrite)}
 		if err := checkOutputName(out.endpoint); err != nil {
 			return err
 		}
 	}
 	if out.name = name; out.isStream() && s.State != "" {
 		return fmt.Errorf("%s cannot be resumed after a crash, so it cannot be used with --state: name a file, or %s", out.where, discard)
+	}
+	if framed, ok := out.Sink.(connect.FramedSink); ok {
+		framing, err := s.pipeline.SinkFormat(name).FitTo(out.where)
+		if err != nil {
+			return fmt.Errorf("%s: %w", out.where, err)
+		}
+		out.Sink, out.framing = framed.Framed(framing), framing
 	}
 	s.outputs = append(s.outputs, out)
 	return nil
@@ -160,7 +175,7 @@ func (s *setup) unboundSink(name string) error {
 }
 
 func standardSink(where string, stream io.Writer) output {
-	return output{standardEndpoint(where, stream), file.Writer(where, stream)}
+	return output{endpoint: standardEndpoint(where, stream), Sink: file.Writer(where, stream)}
 }
 
 func standardEndpoint(where string, stream any) endpoint {

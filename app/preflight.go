@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/connect/file"
 	"github.com/weirstream/weir/internal/outbox"
 	"github.com/weirstream/weir/internal/store"
 )
@@ -60,7 +61,7 @@ func (s *setup) checkNew(out output) error {
 	target := out.place
 	_, err := os.Stat(out.where)
 	switch {
-	case err == nil && target.exists() && target.info.Size() > 0 && !s.Overwrite:
+	case err == nil && target.exists() && target.info.Size() > 0 && !s.Overwrite && !file.Unused(out.where, out.framing):
 		return usage(fmt.Errorf("%s already holds data that this state did not write: "+
 			"add --overwrite to replace it, or choose another file", out.where))
 	case errors.Is(err, fs.ErrNotExist):

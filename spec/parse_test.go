@@ -167,7 +167,7 @@ func TestParseErrors(t *testing.T) {
 	t.Setenv("EMPTY", "")
 	for _, c := range []struct{ name, text, want string }{
 		{"misspelled key", "sources:\n  a:\n    max_dealy: 1s", `s.yaml:3: sources.a: unknown key "max_dealy"; did you mean "max_delay"?`},
-		{"foreign key", "sinks:\n  a:\n    format: csv", `s.yaml:3: sinks.a: unknown key "format"; the nearest is "to", and the known keys are inputs, to`},
+		{"foreign key", "sinks:\n  a:\n    format: csv", `s.yaml:3: sinks.a: unknown key "format"; the nearest is "to", and the known keys are inputs, to, codec`},
 		{"dotted key", "runtime.tasks: 4", `s.yaml:1: unknown key "runtime.tasks"; dots are for --set, so put each part on its own line, indented under the last`},
 		{"no space after colon", "runtime: {tasks:4}", `s.yaml:1: runtime: unknown key "tasks:..."; write "key: value", with a colon and a space`},
 		{"duplicate", "id: a\nid: b", `s.yaml:2: duplicate key "id": it is already given on line 1; keep one of them`},

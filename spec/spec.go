@@ -28,6 +28,14 @@ type Spec struct {
 type Source struct {
 	// From is a file, a glob, or "-" for standard input.
 	From string `yaml:"from"`
+	// Codec names a codec to use in place of the pipeline's, whatever the file's name says.
+	Codec string `yaml:"codec"`
+	// TimeFormat is how CSV cells spell times: a layout of package time, unix, unix_ms, unix_us or unix_ns.
+	TimeFormat string `yaml:"time_format"`
+	// TimeZone is the zone of the times in CSV cells that name none. Default UTC.
+	TimeZone string `yaml:"time_zone"`
+	// DecimalComma says that CSV cells have 1,5 for one and a half.
+	DecimalComma bool `yaml:"decimal_comma"`
 	// MaxDelay is how far the watermark trails the newest event time. Without it, time stands
 	// still until the source ends.
 	MaxDelay *time.Duration `yaml:"max_delay"`
@@ -51,6 +59,8 @@ type Sink struct {
 	Inputs []string `yaml:"inputs"`
 	// To is a file, "-" for standard output, or "discard:".
 	To string `yaml:"to"`
+	// Codec names a codec to use in place of the pipeline's, whatever the file's name says.
+	Codec string `yaml:"codec"`
 }
 
 // Step is the settings of one step.

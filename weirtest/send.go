@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/formats"
 	"github.com/weirstream/weir/internal/murmur"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
@@ -106,7 +108,7 @@ func (r *Runner) partition(s *source, partition int) *partitionLog {
 // An encoder encodes the values of one call, and checks that they survive.
 type encoder[T any] struct {
 	source *source
-	handle *plan.SourceHandle[T]
+	codec  codec.Codec[T]
 	buffer []byte
 	kept   arena
 	// back has a place for what each value decodes to.
@@ -115,18 +117,36 @@ type encoder[T any] struct {
 
 // encode returns the encoding of the value with an index, and perhaps a pointer to what that decodes to.
 func (e *encoder[T]) encode(i int, value *T) (encoded []byte, decoded any, err error) {
-	if e.buffer, err = e.handle.Codec().Encode(e.buffer[:0], value); err != nil {
+	if e.buffer, err = e.codec.Encode(e.buffer[:0], value); err != nil {
 		return nil, nil, err
 	}
 	if encoded = e.kept.copyOf(e.buffer); e.source.isLossy {
 		return encoded, nil, nil
 	}
-	return encoded, &e.back[i], task.DecodeBack(e.handle.Codec(), encoded, value, &e.back[i], deep.Outside)
+	return encoded, &e.back[i], task.DecodeBack(e.codec, encoded, value, &e.back[i], deep.Outside)
 }
 
 func newEncoder[T any](r *Runner, to *weir.Source[T], values int) encoder[T] {
 	r.t.Helper()
-	return encoder[T]{source: r.source(to.Name()), handle: (*plan.SourceHandle[T])(to), back: make([]T, values)}
+	e := encoder[T]{source: r.source(to.Name()), codec: (*plan.SourceHandle[T])(to).Codec(), back: make([]T, values)}
+	if name := r.pipeline.Spec.Sources[to.Name()].Codec; name != "" {
+		if format, ok := r.pipeline.SourceFormat(to.Name()).(*formats.Source[T]); ok {
+			e.codec = format.Codec // which has the source's other settings too
+		} else {
+			e.codec = chosenCodec(r, e.codec, name)
+		}
+	}
+	return e
+}
+
+// chosenCodec returns the codec that the spec names, for a handle that may be another pipeline's.
+func chosenCodec[T any](r *Runner, own codec.Codec[T], name string) codec.Codec[T] {
+	chosen, err := formats.Chosen(own, name)
+	if err != nil {
+		r.t.Helper()
+		r.t.Fatalf("%v", err)
+	}
+	return chosen
 }
 
 func queueValues[T any](r *Runner, to *weir.Source[T], partition int, values []T) {

@@ -59,7 +59,10 @@ func (p *Plan) Bind(given *spec.Spec, provided []Provision) (*Bound, error) {
 	b := &Bound{Plan: p, Spec: settings, Params: map[string][]any{}, Resources: &Resources{byName: map[string]*resourceSlot{}}}
 	var errs []error
 	for _, source := range p.Sources {
-		errs = append(errs, source.bind(settings.Sources[source.Name]))
+		errs = append(errs, source.bind(settings.Sources[source.Name]), source.Format.Bind(source.Name, settings.Sources[source.Name]))
+	}
+	for _, name := range p.Names().Sinks {
+		errs = append(errs, p.SinkFormat(name).Bind(name, settings.Sinks[name]))
 	}
 	for _, step := range p.Steps {
 		var values []any

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/formats"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -87,10 +88,31 @@ func (h *SinkHandle[T]) Name() string { return h.name }
 // Format returns how the sink's values become records.
 func (h *SinkHandle[T]) Format() task.SinkFormat[T] { return h.format }
 
+// A sinkUse is the Handle of a [Sink]: the user's, which all plans share, and its format in this one.
+type sinkUse struct {
+	handle any
+	format formats.Output
+}
+
+// SinkFormat returns the format of a sink that the plan has, or else that of the dead letters.
+func (p *Plan) SinkFormat(name string) formats.Output {
+	for _, sink := range p.Sinks {
+		if sink.Name == name {
+			return sink.Handle.(sinkUse).format
+		}
+	}
+	return formats.Letters
+}
+
+// SourceFormat returns the format of a source that the plan has.
+func (p *Plan) SourceFormat(name string) formats.Input {
+	return p.Sources[slices.IndexFunc(p.Sources, func(s *Source) bool { return s.Name == name })].Format
+}
+
 // To writes a stream to a sink, whose handle is the user's form of h.
 func (s Stream[T]) To(site task.Caller, handle any, h *SinkHandle[T]) {
 	p := s.Plan()
-	if !slices.ContainsFunc(p.Sinks, func(other *Sink) bool { return other.Handle == handle }) {
+	if !slices.ContainsFunc(p.Sinks, func(other *Sink) bool { return other.Handle.(sinkUse).handle == handle }) {
 		p.CheckName(site, "sink", h.name)
 		p.CheckCodec(site, "sink", h.name, h.format.Codec)
 		if isDeadLetters(h.name) {
@@ -99,11 +121,13 @@ func (s Stream[T]) To(site task.Caller, handle any, h *SinkHandle[T]) {
 		for _, other := range p.Sinks {
 			p.checkUnique(site, "sink", h.name, other.site, other.Name)
 		}
-		p.Sinks = append(p.Sinks, &Sink{h.name, handle, site})
+		p.Sinks = append(p.Sinks, &Sink{h.name, sinkUse{handle, formats.NewSink(h.format.Codec)}, site})
 	}
 	n := p.add(&task.Node{Kind: "sink", Name: h.name, Site: site, Inputs: []*task.Port{s.port}})
 	n.Open = func(t *task.Task) (task.Operator, error) {
-		task.OpenSink(t, s.port, h.format)
+		format := h.format
+		format.Codec = p.SinkFormat(h.name).(*formats.Sink[T]).Codec
+		task.OpenSink(t, s.port, format)
 		return nil, nil
 	}
 }

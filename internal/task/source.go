@@ -9,6 +9,7 @@ import (
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/formats"
 	"github.com/weirstream/weir/internal/instant"
 )
 
@@ -18,6 +19,8 @@ import (
 type Source struct {
 	Node *Node
 	Edge *Edge
+	// Format is a [*formats.Source] of the records' type.
+	Format formats.Input
 	// HasTime says that the pipeline reads an event time from each record.
 	HasTime bool
 
@@ -58,8 +61,9 @@ type EventTime[T any] func(value *T, connectors time.Time) time.Time
 
 // NewSource completes the node at the head of a source's stage. eventTime may be nil.
 func NewSource[T any](out *Port, c codec.Codec[T], eventTime EventTime[T]) *Source {
-	s := &Source{Node: out.Node, Edge: &Edge{}, HasTime: eventTime != nil}
-	d := &decoder[T]{source: s, hash: SourceHash(out.Node.Name), codec: c, eventTime: eventTime, batches: poolOf[Batch[T]]()}
+	format := formats.NewSource(c)
+	s := &Source{Node: out.Node, Edge: &Edge{}, Format: format, HasTime: eventTime != nil}
+	d := &decoder[T]{source: s, hash: SourceHash(out.Node.Name), format: format, eventTime: eventTime, batches: poolOf[Batch[T]]()}
 	s.decode = d.decode
 	out.Node.Open = func(t *Task) (Operator, error) {
 		wire := WireOf[Batch[T]](t, out)
@@ -88,12 +92,16 @@ func (s *Source) Decode(env *Env, c *Chunk, now int64) (err error) {
 type decoder[T any] struct {
 	source    *Source
 	hash      uint32
-	codec     codec.Codec[T]
+	format    *formats.Source[T]
 	eventTime EventTime[T]
 	batches   pool[Batch[T]]
 }
 
 func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
+	values, err := d.format.DecoderFor(c.Raw.Header)
+	if err != nil {
+		return Fatal(err)
+	}
 	b := d.batches.get()
 	size := c.To - c.From
 	b.Values, b.Metas = slices.Grow(b.Values[:0], size)[:size], slices.Grow(b.Metas[:0], size)[:size]
@@ -118,7 +126,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 				meta.Extra = &Extra{Key: detail.Key, Headers: detail.Headers}
 			}
 		}
-		reason, err := d.record(env, c.Raw.Value(i), detail, value, meta, latest)
+		reason, err := d.record(env, values, c.Raw.Value(i), detail, value, meta, latest)
 		if err == nil {
 			c.newest = max(c.newest, meta.Time)
 			n++
@@ -139,7 +147,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 }
 
 func (d *decoder[T]) record(
-	env *Env, data []byte, detail *connect.Detail, value *T, meta *Meta, latest int64,
+	env *Env, values formats.Decoder[T], data []byte, detail *connect.Detail, value *T, meta *Meta, latest int64,
 ) (deadletter.Reason, error) {
 	switch {
 	case detail.Problem != nil:
@@ -151,7 +159,7 @@ func (d *decoder[T]) record(
 	}
 	if known := d.known(env, meta); known != nil {
 		*value = *known
-	} else if err := d.codec.Decode(data, value); err != nil {
+	} else if err := values.Decode(data, value); err != nil {
 		return deadletter.Undecodable, err
 	}
 	if d.eventTime == nil {

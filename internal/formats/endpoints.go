@@ -1,0 +1,161 @@
+package formats
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/formats/csv"
+	"github.com/weirstream/weir/spec"
+)
+
+// An Input is a [Source] of any type.
+type Input interface {
+	Bind(name string, settings spec.Source) error
+	Framing(path string) (connect.Framing, error)
+}
+
+// An Output is a [Sink] of any type.
+type Output interface {
+	Bind(name string, settings spec.Sink) error
+	FitTo(path string) (connect.Framing, error)
+}
+
+// A choice is the codec of a source or sink in one run.
+type choice[T any] struct {
+	// Codec is the pipeline's own until the spec chooses another.
+	Codec codec.Codec[T]
+	// setting is the key in the spec that chooses, and isSet says that it has.
+	setting string
+	isSet   bool
+}
+
+func (c *choice[T]) bind(setting, name string) error {
+	chosen, err := Chosen(c.Codec, name)
+	if err != nil {
+		return fmt.Errorf("%s: %w", setting, err)
+	}
+	c.Codec, c.setting, c.isSet = chosen, setting, name != ""
+	return nil
+}
+
+// yielding lists the codecs that give way to a file's name. Text, bytes and a user's own codec may
+// be meant for the lines of just such a file.
+var yielding = []string{"json", "cbor", "yson", "yson-binary", "protobuf"}
+
+// tableIn returns csv or tsv if a file's name says so and nothing says otherwise, or else "".
+func (c *choice[T]) tableIn(path string) string {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+	if name := strings.TrimPrefix(extension, "."); IsTable(name) && !c.isSet && slices.Contains(yielding, nameOf(c.Codec)) {
+		return name
+	}
+	return ""
+}
+
+func (c *choice[T]) notTable(name string, why error) error {
+	return fmt.Errorf("the file's name says that it is %s, which does not fit (%w); use another file, or set %s=%s if that is what it holds",
+		strings.ToUpper(name), why, c.setting, nameOf(c.Codec))
+}
+
+// A Source is the format of a source's records. Each file of a glob may have its own.
+type Source[T any] struct {
+	choice[T]
+	options csv.Options
+}
+
+// NewSource returns the format of a source with the pipeline's codec.
+func NewSource[T any](own codec.Codec[T]) *Source[T] {
+	return &Source[T]{choice: choice[T]{Codec: own}}
+}
+
+// Bind applies the source's settings.
+func (s *Source[T]) Bind(name string, settings spec.Source) (err error) {
+	section := "sources." + name
+	if err := s.bind(section+".codec", settings.Codec); err != nil {
+		return err
+	}
+	if s.options, err = csv.NewOptions(section, settings.TimeFormat, settings.TimeZone, settings.DecimalComma); err != nil {
+		return err
+	}
+	switch {
+	case IsTable(settings.Codec):
+		s.Codec = csv.New[T](nameOf(s.Codec), s.options)
+	case s.tableIn(".csv") == "" && (settings.TimeFormat != "" || settings.TimeZone != "" || settings.DecimalComma):
+		return fmt.Errorf("%s: time_format, time_zone and decimal_comma are for CSV and TSV, but the codec is %s; remove them",
+			section, cmp.Or(nameOf(s.Codec), "the pipeline's own"))
+	}
+	return nil
+}
+
+// Framing says how the records lie in a file or stream.
+func (s *Source[T]) Framing(path string) (connect.Framing, error) {
+	name := s.tableIn(path)
+	if name == "" {
+		return framingOf(s.Codec), nil
+	}
+	table := csv.New[T](name, s.options)
+	if err := table.Check(); err != nil {
+		return connect.Framing{}, s.notTable(name, err)
+	}
+	return table.Framing(), nil
+}
+
+// A Decoder decodes as a codec does, but is for one goroutine.
+type Decoder[T any] interface {
+	Decode(data []byte, v *T) error
+}
+
+// DecoderFor returns the decoder of the records in a batch with a header, which may be nil.
+func (s *Source[T]) DecoderFor(header []byte) (Decoder[T], error) {
+	if header == nil {
+		return s.Codec, nil
+	}
+	return csv.New[T](csv.Commas, s.options).DecoderFor(header)
+}
+
+// A Sink is the format of a sink's records.
+type Sink[T any] struct{ choice[T] }
+
+// NewSink returns the format of a sink with the pipeline's codec.
+func NewSink[T any](own codec.Codec[T]) *Sink[T] { return &Sink[T]{choice[T]{Codec: own}} }
+
+// Bind applies the sink's settings.
+func (s *Sink[T]) Bind(name string, settings spec.Sink) error {
+	return s.bind("sinks."+name+".codec", settings.Codec)
+}
+
+// FitTo fits the codec to the name of the sink's file or stream, and says how the records lie in it.
+func (s *Sink[T]) FitTo(path string) (connect.Framing, error) {
+	if name := s.tableIn(path); name != "" {
+		table, err := Named[T](name)
+		if err != nil {
+			return connect.Framing{}, s.notTable(name, err)
+		}
+		s.Codec = table
+	}
+	return framingOf(s.Codec), nil
+}
+
+// Letters is the format of the dead letters, which are always lines of JSON.
+var Letters Output = letters{}
+
+type letters struct{}
+
+func (letters) Bind(name string, settings spec.Sink) error {
+	if settings.Codec != "" && !strings.EqualFold(settings.Codec, "json") {
+		return fmt.Errorf("sinks.%s.codec: dead letters are always JSON; remove the setting", name)
+	}
+	return nil
+}
+
+func (letters) FitTo(path string) (connect.Framing, error) {
+	if IsTable(strings.TrimPrefix(filepath.Ext(path), ".")) {
+		return connect.Framing{}, errors.New("dead letters are always JSON; name a .jsonl file")
+	}
+	return connect.Framing{}, nil
+}
