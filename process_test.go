@@ -302,3 +302,25 @@ func TestParametersAndResourcesComeFromTheSpec(t *testing.T) {
 		t.Errorf("it was opened %d times and closed %d, want 2 and 1", opened, closed)
 	}
 }
+
+// A farewell emits one record for each task, which descends from no source partition.
+type farewell struct{}
+
+func (farewell) Process(*weir.Context[weir.NoKey, string], event) error { return nil }
+
+func (farewell) OnEnd(c *weir.TaskContext[string]) error {
+	c.Emit("bye")
+	return nil
+}
+
+func TestRecordsFromNoPartitionMeetInOneTask(t *testing.T) {
+	r := weirtest.Run(t, func(p *weir.Pipeline) {
+		byes := weir.Process("bye", weir.Read(p, events), func() farewell { return farewell{} })
+		weir.ProcessFunc("count", weir.KeyByPartition(byes), func(c *weir.Context[weir.Partition, string], _ string) error {
+			*total.Mut(c)++
+			c.Emit(fmt.Sprint(*total.Mut(c)))
+			return nil
+		}, weir.Uses(total)).To(lines)
+	})
+	weirtest.Output(r, lines).InOrder("1", "2", "3")
+}

@@ -104,8 +104,8 @@ func KeyBy[K comparable, T any](in Records[T], key func(T) K) KeyedStream[K, T] 
 // It has the fields Source and Name, which for a file is its path.
 type Partition = task.PartitionKey
 
-// KeyByPartition gives each record its source partition as its key. Before any other keyed step,
-// that takes no shuffle.
+// KeyByPartition gives each record its source partition as its key. Before any other step, that
+// takes no shuffle. Records that descend from no source record share the zero key.
 func KeyByPartition[T any](in Records[T]) KeyedStream[Partition, T] {
 	return KeyedStream[Partition, T](plan.ByPartition(task.Calling(), in.records()))
 }

@@ -44,7 +44,7 @@ func AsOne[T any](site task.Caller, s Stream[T]) Keyed[NoKey, T] {
 func ByPartition[T any](site task.Caller, s Stream[T]) Keyed[task.PartitionKey, T] {
 	k := KeyBy(site, s, func(T) task.PartitionKey { return task.PartitionKey{} })
 	k.keyer.OfOrigin = task.Origin.Key
-	if from := s.Plan().ports[s.port].node; len(from.heads) == 1 {
+	if from := s.Plan().ports[s.port].node; len(from.heads) == 1 && !from.isPastStep {
 		for _, source := range s.plan.Sources {
 			if from.heads[0] == "source/"+source.Name {
 				source.Pinned, source.PinnedByKey, k.placed = true, true, true

@@ -74,6 +74,8 @@ type node struct {
 	stages   []*task.Stage
 	// heads names those stages before they are made.
 	heads []string
+	// isPastStep says that some records may come from a step, and so perhaps from no source record.
+	isPastStep bool
 	// clocked names a step upstream whose results have no event time.
 	clocked string
 	sources []*Source
@@ -164,7 +166,7 @@ func (p *Plan) checkUnique(site task.Caller, kind, name string, otherSite task.C
 
 // add puts a node in the graph, after its inputs.
 func (p *Plan) add(n *task.Node) *node {
-	added := &node{Node: n}
+	added := &node{Node: n, isPastStep: n.IsStep()}
 	n.Salt = xxh3.HashString(n.Kind + " " + n.Name)
 	for _, input := range n.Inputs {
 		from := p.ports[input]
@@ -177,7 +179,7 @@ func (p *Plan) add(n *task.Node) *node {
 			n.Salt = xxh3.HashStringSeed(from.label+strconv.Itoa(from.consumers), n.Salt^input.Node.Salt)
 		}
 		added.sources, added.heads = union(added.sources, from.node.sources), union(added.heads, from.node.heads)
-		added.clocked = cmp.Or(added.clocked, from.node.clocked)
+		added.clocked, added.isPastStep = cmp.Or(added.clocked, from.node.clocked), added.isPastStep || from.node.isPastStep
 	}
 	p.nodes = append(p.nodes, added)
 	return added
