@@ -72,7 +72,7 @@ func Hold[K, T any](h *Held[T], b *Keyed[K, T]) error {
 func (h *Held[T]) Next() int64 {
 	next := h.queue.Next()
 	if h.gate == nil && next != instant.End {
-		return instant.None + 1
+		return instant.None
 	}
 	return instant.Add(next, 1)
 }
