@@ -127,11 +127,14 @@ func (b *Base) DoDue(input Progress) error {
 // Promise returns the progress that the step can pass on, given what it has yet to do and a
 // watermark that it must not pass, and asks to be woken for the rest.
 func (b *Base) Promise(input Progress, hold int64) Progress {
+	b.takeIdleInputsAlong(input.Watermark)
 	_, wake := earliest(b.OnClock)
 	_, next := earliest(b.OnTime)
 	b.Task.AwaitsTime = b.Task.AwaitsTime || next != instant.End
 	progress := input
 	progress.Watermark = min(input.Watermark, instant.Add(next, -1), hold)
+	// Were it idle while it holds time back, what follows would move on with the step's other tasks.
+	progress.Idle = input.Idle && progress.Watermark == input.Watermark
 	if b.due(input) != nil {
 		wake, progress.Idle, progress.Loaded = instant.None, false, false
 		if input.Ended { // what follows must see the end of time and the end of the stream as one event
@@ -140,6 +143,16 @@ func (b *Base) Promise(input Progress, hold int64) Progress {
 	}
 	b.Task.WakeAt(wake)
 	return progress
+}
+
+// takeIdleInputsAlong keeps the watermark of several inputs from falling when one of them wakes.
+// The step's own promise cannot, as it may be held behind the time that the step has closed.
+func (b *Base) takeIdleInputsAlong(watermark int64) {
+	for i, p := range b.inputs {
+		if p.Idle && len(b.inputs) > 1 && !b.Node.Inputs[i].Untimed {
+			p.Watermark = max(p.Watermark, watermark)
+		}
+	}
 }
 
 // Advance is the [Operator] of a step that has nothing to do but what falls due.
