@@ -185,7 +185,8 @@ func (in *input) advance(now int64) task.Progress {
 	allEnded := true
 	for _, p := range in.partitions {
 		if allEnded = allEnded && (p.Ended || p.isGone); !p.Ended && !p.isGone {
-			in.progress = append(in.progress, task.Progress{Watermark: p.Core.Watermark, Idle: p.isIdle, Loaded: p.Loaded})
+			// One that a poll has woken may have records, which a small epoch has had no room to read.
+			in.progress = append(in.progress, task.Progress{Watermark: p.Core.Watermark, Idle: p.isIdle && p.resting, Loaded: p.Loaded})
 		}
 	}
 	progress := task.Least(in.progress)

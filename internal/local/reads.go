@@ -111,6 +111,7 @@ func (e *Engine) read(r *read) {
 		var c *chunk
 		if c, err = p.read(e.ctx, r.records); err == nil {
 			r.got = append(r.got, c)
+			p.isIdle = p.isIdle && c.len() == 0 // time must not move on while the chunk is decoded
 			// A run that takes what is there must not chase a partition that is growing.
 			p.resting = p.resting || e.Until == CaughtUp && p.input.follow && p.size > 0 && c.progress > p.size
 		}
@@ -133,7 +134,7 @@ func (e *Engine) poll(list, followed bool) error {
 			}
 		}
 		for _, p := range in.partitions {
-			p.resting = false
+			p.resting, in.isStale = false, in.isStale || p.isIdle
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -123,8 +124,11 @@ func (e *Engine) stalledBy() (behind *partition) {
 	}
 	// An idle partition is to blame only if all are.
 	for _, in := range e.inputs {
+		if !in.hasWatermark || !in.HasTime || !e.timesAKeyedStep(in) {
+			continue
+		}
 		for _, p := range in.partitions {
-			if !in.hasWatermark || !in.HasTime || p.Ended || p.isGone {
+			if p.Ended || p.isGone {
 				continue
 			}
 			if behind == nil || behind.isIdle && !p.isIdle || behind.isIdle == p.isIdle && p.Core.Watermark < behind.Core.Watermark {
@@ -136,6 +140,11 @@ func (e *Engine) stalledBy() (behind *partition) {
 		return nil
 	}
 	return behind
+}
+
+// timesAKeyedStep is false for a source that holds nothing back, such as one that only writes a latest-value table.
+func (e *Engine) timesAKeyedStep(in *input) bool {
+	return slices.ContainsFunc(e.Pipeline.Steps, func(s *plan.Step) bool { return s.Node.Keys != nil && slices.Contains(s.Sources, in.Source) })
 }
 
 func (p *partition) stall() string {
