@@ -105,6 +105,8 @@ func (e *Exact) dividedBy(n int64) float64 {
 	}
 	var dividend, divisor, quotient big.Float
 	dividend.SetMantExp(dividend.SetInt(&sum), digitBits*e.Lowest)
-	result, _ := quotient.SetPrec(53).Quo(&dividend, divisor.SetInt64(n)).Float64()
+	// With so many bits to spare only Float64 rounds in effect, and it knows that tiny floats have fewer.
+	const spareBits = 192
+	result, _ := quotient.SetPrec(dividend.Prec()+spareBits).Quo(&dividend, divisor.SetInt64(n)).Float64()
 	return result
 }

@@ -114,6 +114,9 @@ func (w Windows) layout() string {
 	case w.isSliced():
 		text = "sliced " + text
 	}
+	if w.discarding { // it decides whether an accumulator still holds what its panes gave
+		text += ", discarding"
+	}
 	if w.onClock {
 		return text + ", on the clock"
 	}
