@@ -25,7 +25,8 @@ func Call[K, T, R, O any](
 }
 
 // CallBatch is [Call] with up to [CallSettings].Batch records in each call. The function returns
-// one result for each, in their order. If a batch keeps failing, its records are tried one by one.
+// one result for each, in their order. If a batch uses up its attempts on an error that is not
+// [Retryable], its records are tried one by one.
 func CallBatch[K, T, R, O any](
 	name string, in Input[K, T], resource *Resource[R], call func(R, context.Context, []T) ([]O, error), options ...CallOption,
 ) Stream[O] {
@@ -109,7 +110,11 @@ func addCalls[K, T, R, Q, A, O any](
 	step.MakesCalls = true
 	var given callOptions
 	for _, option := range options {
-		option.applyToCall(&given)
+		if option == nil {
+			step.Problem("is given a nil option")
+		} else if option.applyToCall(&given); given.settingsGiven > 1 {
+			step.Problem("is given CallSettings twice: put them in one")
+		}
 	}
 	if calls.FallBack, _ = given.fallBack.(func(T, error) O); given.fallBack != nil && calls.FallBack == nil {
 		step.Problem("needs FallBack to be given a %T that is not nil, and it is given a %T", calls.FallBack, given.fallBack)

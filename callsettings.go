@@ -16,7 +16,9 @@ type CallOption interface{ applyToCall(*callOptions) }
 
 type callOptions struct {
 	settings CallSettings
-	fallBack any
+	// settingsGiven counts them, since a second would silently undo the first.
+	settingsGiven int
+	fallBack      any
 }
 
 // CallSettings say how a step makes its calls. A zero field has its default. They are the step's
@@ -24,9 +26,11 @@ type callOptions struct {
 type CallSettings struct {
 	// Concurrency is how many calls may be in flight in the process. The default is 32.
 	Concurrency int
-	// Rate is how many calls may start in any second. The default is no limit.
+	// Rate is how many calls may start in any second, retries included. They are evenly spaced, so
+	// 0.5 is one every 2 s. The default is no limit.
 	Rate float64
-	// Timeout cancels a call's context, which counts as a [Retryable] error. The default is 30 s.
+	// Timeout cancels a call's context, and the error that it then returns counts as [Retryable].
+	// The default is 30 s.
 	Timeout time.Duration
 
 	// Attempts is how often a call is made before OnFailure decides. The default is 3.
@@ -45,7 +49,7 @@ type CallSettings struct {
 	Cache time.Duration
 }
 
-func (s CallSettings) applyToCall(o *callOptions) { o.settings = s }
+func (s CallSettings) applyToCall(o *callOptions) { o.settings, o.settingsGiven = s, o.settingsGiven+1 }
 
 // OnFailure is what becomes of a record whose attempts are used up.
 type OnFailure string
@@ -84,8 +88,10 @@ func (s *CallSettings) resolve(batches, looksUp, hasFallBack bool) (async.Settin
 	}
 	const most, slowest = 1 << 16, 1e-6
 	switch {
-	case min(r.Concurrency, r.Attempts, r.Batch) < 1 || min(r.Timeout, r.Backoff, r.MaxBackoff, r.BatchWait, r.Cache) < 0:
+	case min(s.Concurrency, s.Attempts, s.Batch) < 0 || min(r.Timeout, r.Backoff, r.MaxBackoff, r.BatchWait, r.Cache) < 0:
 		return r, errors.New("no setting of a call can be negative")
+	case r.MaxBackoff < r.Backoff:
+		return r, fmt.Errorf("max_backoff is %v, which is less than the backoff of %v", r.MaxBackoff, r.Backoff)
 	case max(r.Concurrency, r.Batch) > most:
 		return r, fmt.Errorf("concurrency and batch can be at most %d", most)
 	case r.Rate != 0 && !(r.Rate >= slowest && r.Rate <= 1e9):

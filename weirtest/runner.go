@@ -77,15 +77,16 @@ func start(t testing.TB, build func(*weir.Pipeline), options []Option, isBounded
 
 // runToEnd moves the clock past each wait for a call or a retry, as nothing else would.
 func (r *Runner) runToEnd() error {
-	const mostWaits = 50
-	for waits := 0; ; {
+	// Many calls that each fail in their own time make many short waits, so time must have passed too.
+	const mostWaits, patience = 50, 5 * time.Minute
+	for waits, since := 0, r.now; ; {
 		if err := r.catchUp(); err != nil || !r.engine.IsWaiting() {
 			return err
 		}
 		if r.Trouble() == nil {
-			waits = 0
-		} else if waits++; waits > mostWaits {
-			return fmt.Errorf("the run has not ended after %d retries: %w", mostWaits, r.Trouble())
+			waits, since = 0, r.now
+		} else if waits++; waits > mostWaits && r.now.Sub(since) >= patience {
+			return fmt.Errorf("the run has not ended after %d retries: %w", waits-1, r.Trouble())
 		}
 		r.now = r.engine.NextWake()
 	}

@@ -6,6 +6,8 @@
 package async
 
 import (
+	"math"
+
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/keys"
@@ -45,6 +47,8 @@ type pending[T, A any] struct {
 	failures int
 	// alone says that it must have a call to itself, to show whether it spoilt a batch.
 	alone bool
+	// isStuck says that its attempts are used up, and it is being tried again all the same.
+	isStuck bool
 	// at is when it became ready for a call, or will be again after a failure.
 	at     int64
 	isDone bool
@@ -72,12 +76,18 @@ type operator[K, T, Q, A, O any] struct {
 	cache           *state.Values[A]
 
 	lanes map[string]*lane[T, A]
-	room  int
+	// room is for more records in the window, and roomToAsk for more that have no answer yet.
+	room, roomToAsk int
 	// ready is waiting for a call, resting for its backoff, and finished has lanes that can emit.
 	ready, resting []*pending[T, A]
 	finished       []*lane[T, A]
-	// trouble is the latest failure that is being waited out.
+	// requested counts the calls that have been asked for and are not done.
+	requested int
+	// trouble is the latest failure of the stuck records.
 	trouble error
+	stuck   int
+	// loadedAt, unless 0, is where the input's loaded marker stands among the records' numbers.
+	loadedAt int64
 }
 
 // Open makes the step's operator.
@@ -87,9 +97,12 @@ func (s *Step[K, T, Q, A, O]) Open(t *task.Task, settings Settings) task.Operato
 		Base: b, Step: s, settings: settings, out: task.AddOutput[O](b, s.Out), lanes: map[string]*lane[T, A]{},
 		limits:  &task.Limits{Step: b.Node.Name, Concurrency: settings.Concurrency, Rate: settings.Rate},
 		backlog: state.OpenQueue(t.Space, s.Backlog), window: state.OpenQueue(t.Space, s.Window), holds: state.OpenQueue(t.Space, s.Holds),
-		// Room for several rounds of calls, so that a slow one at the head of a lane idles none of the others.
-		room: max(8*settings.Concurrency*settings.Batch, 256),
 	}
+	// Several rounds of calls are ready, so that none waits for the task. Many more may be answered and
+	// wait behind a slow one, which would otherwise idle the rest.
+	round := int64(settings.Concurrency) * int64(settings.Batch)
+	o.roomToAsk = int(min(max(8*round, 256), math.MaxInt32))
+	o.room = max(o.roomToAsk, int(min(64*round, 1<<16)))
 	if s.Shares && settings.Cache > 0 {
 		cache := s.Cache
 		cache.Format.TTL = settings.Cache
@@ -125,6 +138,9 @@ func (o *operator[K, T, Q, A, O]) advance([]task.Progress) (task.Progress, error
 	}
 	o.startCalls()
 	progress := o.Input()
+	if progress.Loaded && o.loadedAt == 0 {
+		o.loadedAt = t.NextInSequence()
+	}
 	if len(o.lanes) > 0 {
 		if t.Busy(o.trouble); o.backlog.Next() != instant.End {
 			t.Fill()
@@ -134,13 +150,18 @@ func (o *operator[K, T, Q, A, O]) advance([]task.Progress) (task.Progress, error
 		if o.Input().Ended {
 			progress.Watermark = o.Promised()
 		}
+		// A table that waited for a moment with no calls might wait for ever.
+		progress.Loaded = o.loadedAt != 0 && o.window.Next() > o.loadedAt
 	}
 	return progress, o.Flush(1)
 }
 
+func (o *operator[K, T, Q, A, O]) hasRoom() bool { return o.room > 0 && o.roomToAsk > 0 }
+
 // admit moves records from the backlog into the window while it has room.
 func (o *operator[K, T, Q, A, O]) admit() {
-	for ; o.room > 0 && o.backlog.Next() != instant.End; o.room-- {
+	for o.hasRoom() && o.backlog.Next() != instant.End {
+		o.room, o.roomToAsk = o.room-1, o.roomToAsk-1
 		number, routed, record := o.backlog.Pop()
 		*o.window.Add(number, routed, nil) = record
 		l := o.lanes[string(routed)]
@@ -172,8 +193,20 @@ func (o *operator[K, T, Q, A, O]) begin(p *pending[T, A]) {
 }
 
 func (o *operator[K, T, Q, A, O]) finish(p *pending[T, A]) {
+	if o.roomToAsk++; p.isStuck {
+		if o.stuck--; o.stuck == 0 {
+			o.trouble = nil
+		}
+	}
 	if p.isDone = true; p.lane.records[0] == p {
 		o.finished = append(o.finished, p.lane)
+	}
+}
+
+// takeInHand makes a record the one to blame. The key is named only if it is the user's.
+func (o *operator[K, T, Q, A, O]) takeInHand(p *pending[T, A]) {
+	if o.Meta, o.Key = &p.Meta, nil; o.InTurn {
+		o.Key = p.lane.routed
 	}
 }
 
@@ -194,7 +227,7 @@ func (o *operator[K, T, Q, A, O]) emitNext() error {
 		o.begin(l.records[0])
 	}
 
-	o.Meta, o.Key = &p.Meta, l.routed
+	o.takeInHand(p)
 	switch {
 	case o.Task.Skips(&p.Meta):
 		return o.Task.Skip(o.Node, &p.Meta, &p.Value)

@@ -31,9 +31,13 @@ func (o *operator[K, T, Q, A, O]) startCalls() {
 		return true
 	})
 	for len(o.ready) > 0 {
+		// A batch that would only queue behind others had better go on filling.
+		if len(o.ready) < s.Batch && o.requested >= s.Concurrency {
+			return
+		}
 		// A batch is worth waiting for only if more records can come.
 		fullAt := instant.Add(o.ready[0].at, s.BatchWait)
-		if len(o.ready) < s.Batch && fullAt > t.Turn.Now && o.room > 0 && !o.Input().Ended {
+		if len(o.ready) < s.Batch && fullAt > t.Turn.Now && o.hasRoom() && !o.Input().Ended {
 			t.WakeAt(fullAt)
 			return
 		}
@@ -64,6 +68,7 @@ func (o *operator[K, T, Q, A, O]) request(batch []*pending[T, A]) {
 		}
 		return ids
 	}
+	o.requested++
 	o.Task.Request(&task.Call{Limits: o.limits, Do: c.do, Done: func() error { return o.done(batch, c.answers, c.err) }})
 }
 
@@ -98,8 +103,9 @@ func (c *call[Q, A]) do(ctx context.Context) (takes time.Duration) {
 }
 
 func (o *operator[K, T, Q, A, O]) done(batch []*pending[T, A], answers []A, err error) error {
+	o.requested--
 	for i, p := range batch {
-		if o.Meta, o.Key = &p.Meta, p.lane.routed; err == nil {
+		if o.takeInHand(p); err == nil {
 			o.answered(p, answers[i])
 		} else if err := o.failed(p, err, len(batch)); err != nil {
 			return err
@@ -110,9 +116,6 @@ func (o *operator[K, T, Q, A, O]) done(batch []*pending[T, A], answers []A, err 
 }
 
 func (o *operator[K, T, Q, A, O]) answered(p *pending[T, A], answer A) {
-	if p.failures > 0 {
-		o.trouble = nil
-	}
 	served := []*pending[T, A]{p}
 	if o.Shares {
 		served = p.lane.records
@@ -142,6 +145,9 @@ func (o *operator[K, T, Q, A, O]) failed(p *pending[T, A], err error, batchSize 
 	case s.OnFailure == Wait || s.OnFailure == Stop && isPassing:
 		if o.trouble == nil {
 			o.Task.Env.Logger.Warn("calls are failing, and are being tried again", "step", o.Node.Name, "error", err)
+		}
+		if !p.isStuck {
+			p.isStuck, o.stuck = true, o.stuck+1
 		}
 		o.trouble = fmt.Errorf("%s: %w", o.Node.Describe(), err)
 	case s.OnFailure == Stop:

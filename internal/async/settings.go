@@ -35,7 +35,7 @@ const (
 func (s *Settings) backoffAfter(failures int) time.Duration {
 	wait := s.Backoff
 	for ; failures > 1 && wait < s.MaxBackoff; failures-- {
-		wait *= 2
+		wait += min(wait, s.MaxBackoff-wait)
 	}
 	return min(wait, s.MaxBackoff)
 }

@@ -110,8 +110,10 @@ func (e *Engine) tendCalls() {
 		return r.overAt <= e.now
 	})
 	var starting []*request
+	// The turn's time may be from before a wait for a commit, and a rate is kept by when calls do start.
+	now := e.steady(e.Now())
 	for _, g := range c.gates {
-		for r := g.take(e.now); r != nil; r = g.take(e.now) {
+		for r := g.take(now); r != nil; r = g.take(now) {
 			starting = append(starting, r)
 		}
 	}
