@@ -84,14 +84,13 @@ func checkHooks[F, K, O any](step *plan.Step, timerOption any) (onTimer func(*Co
 
 // periodOf returns the period of a hook, or 0 if the function does not have it.
 func periodOf[F, Hook any](step *plan.Step, hook, option string, given *time.Duration) time.Duration {
-	const shortest, longest = time.Millisecond, 10 * 365 * 24 * time.Hour
 	switch has := reflect.TypeFor[F]().Implements(reflect.TypeFor[Hook]()); {
 	case has && given == nil:
 		step.Problem("has %s, which needs the option weir.%s", hook, option)
 	case !has && given != nil:
 		step.Problem("has the option weir.%s, but its function has no %s", option, hook)
-	case has && (*given < shortest || *given > longest):
-		step.Problem("has %s every %v, which must be from 1ms to ten years", hook, *given)
+	case has && !plan.IsPeriod(*given):
+		step.Problem("has %s every %v, which must be %s", hook, *given, plan.Periods)
 	case has:
 		return *given
 	}

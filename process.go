@@ -143,7 +143,8 @@ func TickEvery(period time.Duration) Option {
 
 // VisitEvery makes the step call the function's OnVisit with each key that has any of its state,
 // once in each period. The calls are spread over the period, and a pass goes on after a crash.
-// When the input ends there is one last, whole pass. A visit has no event time.
+// When the input ends there is one last, whole pass. A visit has no event time. A table's rows and
+// timers do not count as state here.
 func VisitEvery(period time.Duration) Option {
 	return optionFunc(func(o *stepOptions) { o.visitEvery = &period })
 }

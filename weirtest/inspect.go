@@ -96,6 +96,9 @@ func (g *rig) stored() map[string]int {
 	defer view.Close()
 	for _, step := range g.pipeline.Steps {
 		for _, info := range step.States {
+			if info.Name.State == task.Visits { // it belongs to no key, and is there however few keys are
+				continue
+			}
 			from, to := info.Name.Prefix(state.Entries).Bounds()
 			if err := view.Scan(from, to, func(_, _ []byte) bool {
 				counts[info.Name.Step+"/"+info.Name.State]++

@@ -25,7 +25,7 @@ func TestOptionThatCannotApplyFailsTheTest(t *testing.T) {
 		{"an unknown key", startWith(weirtest.Set("runtime.task", 1)),
 			`--set runtime.task: unknown key "task"; did you mean "tasks"?`},
 		{"Uses with a pipeline", startWith(weirtest.Uses(total)),
-			"weirtest.Uses and weirtest.OnTimer are for a function on its own: a pipeline declares them in Build"},
+			"weirtest.Uses, OnTimer, VisitEvery and TickEvery are for a function on its own: a pipeline declares them in Build"},
 		{"Input with a harness", callOnA(counting, weirtest.Input(words, "a")),
 			"weirtest.Input is for Start and Run: give a harness its records with Process"},
 	})

@@ -76,6 +76,16 @@ func OnTimer[K, O any](handle func(*weir.Context[K, O], weir.Timer) error) Optio
 	return func(s *testkit.Settings) { s.Declarations = append(s.Declarations, weir.OnTimer(handle)) }
 }
 
+// VisitEvery gives the period of the OnVisit of a function on its own, as [weir.VisitEvery] does.
+func VisitEvery(period time.Duration) Option {
+	return func(s *testkit.Settings) { s.Declarations = append(s.Declarations, weir.VisitEvery(period)) }
+}
+
+// TickEvery gives the period of the OnTick of a function on its own, as [weir.TickEvery] does.
+func TickEvery(period time.Duration) Option {
+	return func(s *testkit.Settings) { s.Declarations = append(s.Declarations, weir.TickEvery(period)) }
+}
+
 // Faking is the first half of an option that fakes a resource.
 type Faking[R any] struct{ resource *weir.Resource[R] }
 

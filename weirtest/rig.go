@@ -104,7 +104,7 @@ func (g *rig) checkWatermark(to time.Time) {
 func (g *rig) refuseDeclarations() {
 	if len(g.settings.Declarations) > 0 {
 		g.t.Helper()
-		g.t.Fatalf("weirtest.Uses and weirtest.OnTimer are for a function on its own: a pipeline declares them in Build")
+		g.t.Fatalf("weirtest.Uses, OnTimer, VisitEvery and TickEvery are for a function on its own: a pipeline declares them in Build")
 	}
 }
 

@@ -136,6 +136,9 @@ func (s *Step) bind(settings spec.Step) error {
 	if settings.Visitor != (spec.Visitor{}) && s.VisitEvery == 0 {
 		errs = append(errs, fmt.Errorf("steps.%s.visitor is set, but the step has no visitor", s.Node.Name))
 	}
+	if period := settings.Visitor.Period; period != 0 && !IsPeriod(period) {
+		errs = append(errs, fmt.Errorf("steps.%s.visitor.period must be %s", s.Node.Name, Periods))
+	}
 	s.VisitEvery = cmp.Or(settings.Visitor.Period, s.VisitEvery)
 	for _, name := range slices.Sorted(maps.Keys(settings.State)) {
 		if chosen := settings.State[name].Codec; chosen != "" {

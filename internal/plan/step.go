@@ -154,7 +154,16 @@ func Nowhere[T any](p *Plan) Stream[T] {
 	return s
 }
 
+// Periods describes those that [IsPeriod] allows.
+const Periods = "from 1ms to ten years"
+
+// IsPeriod reports whether a hook can be called at this period.
+func IsPeriod(d time.Duration) bool { return d >= time.Millisecond && d <= 10*365*24*time.Hour }
+
 func (s *Step) check() {
+	if s.VisitEvery > 0 && len(s.codecSetters) == 0 {
+		s.Problem("has OnVisit, but uses no state whose keys it could visit")
+	}
 	if s.Node.Keys == nil && len(s.States) > 0 {
 		s.Problem("has state or timers, but its input has no keys: give it some with weir.KeyBy")
 	}

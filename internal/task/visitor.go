@@ -2,6 +2,7 @@ package task
 
 import (
 	"bytes"
+	"cmp"
 	"math/bits"
 	"slices"
 	"time"
@@ -29,6 +30,8 @@ type visitor struct {
 	step   *Step
 	period int64
 	turns  *state.Queue[[]byte]
+	// plannedAt is the clock of the last run, or [instant.End] before the first.
+	plannedAt int64
 	// page holds the next keys of the group in hand.
 	page [][]byte
 	// listedIn is the epoch that had last committed when the page was listed.
@@ -56,18 +59,34 @@ var noKeys, _ = keys.For[struct{}]()
 func (s *Step) OpenVisitor(period time.Duration) {
 	table := StateOf(s.Node, Visits, state.Format[[]byte]{Codec: codec.Bytes(), Trusted: true})
 	table.Keys = noKeys.Layout
-	s.visitor = &visitor{step: s, period: int64(period), turns: state.OpenQueue(s.Task.Space, table), lastPass: &s.saved.LastPass}
+	s.visitor = &visitor{step: s, period: int64(period), plannedAt: instant.End, turns: state.OpenQueue(s.Task.Space, table), lastPass: &s.saved.LastPass}
 	s.mayGoOn = true
 }
 
-// schedule gives each of the task's groups a turn, in place of any that it has.
-func (v *visitor) schedule(at func(group int) int64) {
+// turnAfter returns the next time at which a group's turn comes. Each group has a fixed place in the
+// period, and reversing the bits of its number lets the tasks alternate.
+func (v *visitor) turnAfter(now int64, group byte) int64 {
+	offset := v.period / keys.Groups * int64(bits.Reverse8(group))
+	return instant.Floor(now-offset, v.period) + offset + v.period
+}
+
+// A turn is a group's entry in the queue.
+type turn struct {
+	at   int64
+	last []byte
+}
+
+// replan replaces the turn of each of the task's groups. One that has none is given at [instant.End].
+func (v *visitor) replan(change func(group byte, old turn) turn) {
+	var old [keys.Groups]*turn
 	for v.turns.Next() != instant.End {
-		v.turns.Pop()
+		at, group, last := v.turns.Pop()
+		old[group[0]] = &turn{at, last}
 	}
 	t := v.step.Task
 	for group := keys.FirstGroup(t.Index, t.Stage.Tasks); group < keys.FirstGroup(t.Index+1, t.Stage.Tasks); group++ {
-		v.turns.Add(at(group), []byte{byte(group), 0, 0, 0}, nil)
+		next := change(byte(group), *cmp.Or(old[group], &turn{at: instant.End}))
+		*v.turns.Add(next.at, []byte{byte(group), 0, 0, 0}, nil) = next.last
 	}
 	v.page = nil
 }
@@ -76,11 +95,15 @@ func (v *visitor) schedule(at func(group int) int64) {
 func (v *visitor) visitDue() error {
 	t := v.step.Task
 	now := t.Turn.Now
-	// A turn more than a period away is from a longer period, or a clock that was wrong.
-	if next := v.turns.Next(); next > instant.Add(now, time.Duration(v.period)) {
-		// Reversing the bits lets the tasks take turns.
-		v.schedule(func(group int) int64 { return now + v.period - v.period/keys.Groups*int64(bits.Reverse8(uint8(group))) })
+	if now < v.plannedAt { // the stored turns may be from another period, or a clock that was wrong
+		v.replan(func(group byte, old turn) turn {
+			if old.at > now {
+				old.at = v.turnAfter(now, group)
+			}
+			return old
+		})
 	}
+	v.plannedAt = now
 	err := v.visitUntil(now)
 	t.WakeAt(v.turns.Next())
 	return err
@@ -98,7 +121,7 @@ func (v *visitor) finish() (isDone bool, err error) {
 			return false, nil
 		}
 		*v.lastPass = passBegun
-		v.schedule(func(int) int64 { return lastTurn })
+		v.replan(func(byte, turn) turn { return turn{at: lastTurn} })
 	}
 	err = v.visitUntil(lastTurn)
 	return v.turns.Next() == instant.End, err
@@ -147,7 +170,7 @@ func (v *visitor) findKey() bool {
 		after, v.page = v.page[0], v.page[1:]
 	}
 	if at != lastTurn { // passes that were missed are not made up for
-		v.turns.Add(at+((v.step.Task.Turn.Now-at)/v.period+1)*v.period, group, nil)
+		v.turns.Add(v.turnAfter(v.step.Task.Turn.Now, group[0]), group, nil)
 	}
 	return false
 }
@@ -167,9 +190,9 @@ func (v *visitor) list(group byte, after []byte) (page [][]byte) {
 }
 
 // Visit calls OnVisit for a routed key, in the turn at some time.
-func (s *Step) Visit(routed []byte, turn int64) error {
+func (s *Step) Visit(routed []byte, at int64) error {
 	meta := &s.visitor.meta
-	*meta = Unparented(s.Node.Salt^1, routed, turn)
+	*meta = Unparented(s.Node.Salt^1, routed, at)
 	meta.Time, meta.Mark = instant.None, s.Promised()
 	if s.Hook, s.Key, s.Meta, s.Emitted = "OnVisit", routed, meta, 0; s.Task.Skips(meta) {
 		return s.Task.Skip(s.Node, meta, s.Visiting())
