@@ -161,6 +161,9 @@ func (r *Registry) stream(name string) (_ Offer, exists bool) {
 func (r *Registry) wireStep(name string, step spec.Step) Offer {
 	f, ok := r.functions[strings.ToLower(step.Function)]
 	switch {
+	case step.Function == "":
+		r.fail("steps.%s has inputs but no function: give it one of %q", name, namesIn(r.functions))
+		return Offer{}
 	case !ok:
 		r.fail("steps.%s.function is %q, and the functions that the pipeline registers are %q", name, step.Function, namesIn(r.functions))
 		return Offer{}
@@ -185,10 +188,12 @@ func (r *Registry) wireStep(name string, step spec.Step) Offer {
 
 // streams returns nil unless all the streams are there, and of the type that something takes.
 func (r *Registry) streams(path string, names []string, taker string, takes reflect.Type) (offers []Offer) {
-	for _, name := range names {
+	for i, name := range names {
 		switch offer, exists := r.stream(name); {
+		case slices.ContainsFunc(names[:i], func(earlier string) bool { return strings.EqualFold(earlier, name) }):
+			r.fail("%s.inputs names %q twice, which would double its records", path, name)
 		case !exists:
-			r.fail("%s.inputs names %q, and the streams that there are are %q", path, name, append(namesIn(r.inputs), r.steps...))
+			r.fail("%s.inputs names %q, which is none of the streams %q", path, name, append(namesIn(r.inputs), r.steps...))
 		case offer.Type == takes:
 			offers = append(offers, offer)
 		case offer.Type != nil:
