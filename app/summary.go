@@ -32,7 +32,7 @@ func (p *program) report(o outcome) int {
 			o.table(o.Total, "all runs"))
 	case o.Complete:
 		p.say("complete in %v%s", rounded(o.took), o.table(o.Run, ""))
-	case o.setup.Until == UntilCaughtUp && !o.wasStopped:
+	case o.setup.Until == UntilCaughtUp && !o.wasStopped && !o.AskedToStop:
 		p.say("caught up in %v%s", rounded(o.took), o.table(o.Run, ""))
 	default:
 		p.say("stopped after %v%s", rounded(o.took), o.table(o.Run, ""))
