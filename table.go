@@ -92,7 +92,9 @@ func (t *Table[K, V]) declare(step *plan.Step) {
 	var deletes *state.Table[task.Stamped[struct{}]]
 	if t.isDelete != nil && !t.asOf {
 		deletes = new(ownKeys(step, keyCodec.Layout, t.isBroadcast, plan.DeclareStamped(step, "@deletes-"+t.name, "deletes", state.Nothing.Codec)))
-		deletes.Format.TTL = t.forgetDeletes
+		if deletes.Format.TTL = t.forgetDeletes; t.forgetDeletes > 0 {
+			step.Traits |= task.ByClock
+		}
 	}
 	step.Binders = append(step.Binders, func(s *task.Step) {
 		open := task.OpenRows(s.Task, rows, deletes, t.isDelete)
@@ -100,6 +102,9 @@ func (t *Table[K, V]) declare(step *plan.Step) {
 			s.Bind(nil, warmTable[V]{open})
 		}
 		connect(s, func(b *task.Keyed[K, V]) error {
+			if !t.asOf {
+				s.NoteWrite()
+			}
 			task.Write(open, s.Place, b)
 			return nil
 		})

@@ -35,6 +35,14 @@ func (t *Task) Note(step *Node, trait Trait) {
 	}
 }
 
+// NoteWrite is called before a write to a latest-value table. One that comes after the table has
+// loaded, as those that an earlier step held back do, races the records that look it up.
+func (s *Step) NoteWrite() {
+	if s.Task.Env.Recorder != nil && s.tablesAreLoaded() {
+		s.Task.Note(s.Node, ByOrder)
+	}
+}
+
 // IsStep reports whether the node is a step itself, rather than one that sends to a step.
 func (n *Node) IsStep() bool { return n.ID != "" && n.ID == n.Name }
 

@@ -83,7 +83,9 @@ func (s *Step) timersFor(timer Timer) (*timers, *state.Queue[pendingTimer]) {
 func (s *Step) SetTimer(timer Timer) {
 	ts, queue := s.timersFor(timer)
 	input := s.Input()
-	if timer.Clock {
+	if timer.Clock && timer.At <= s.Task.Turn.Now { // it fires wherever the bundle happens to end
+		s.Task.Note(s.Node, ByOrder)
+	} else if timer.Clock {
 		s.Task.Note(s.Node, ByClock)
 	}
 	if standstill := s.Task.Env.Standstill; !timer.Clock && len(standstill) > 0 && standstill[s.Node.Name] != "" {
