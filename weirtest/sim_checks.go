@@ -112,12 +112,27 @@ func exemptSteps(a, b *outcome, more ...string) []string {
 	return exempt
 }
 
+// sourcesAheadOfClock lists the sources that let in a record in one run which max_ahead refused in
+// the other, because the clock had moved.
+func sourcesAheadOfClock(a, b *outcome) (names []string) {
+	for _, source := range a.plan.Sources {
+		if (a.clockMoved || b.clockMoved) && source.MaxDelay != nil && a.badTimes[source.Name] != b.badTimes[source.Name] {
+			names = append(names, source.Name)
+		}
+	}
+	return names
+}
+
 // firstDifference compares the results of two runs, apart from what follows some steps. If they
 // differ, it blames the first step upstream whose output does.
 func firstDifference(got, want *outcome, exempt []string) *finding {
 	nodes := got.plan.Nodes()
+	sources := sourcesAheadOfClock(got, want)
 	isExempt := got.plan.Following(func(n *task.Node) bool {
-		return slices.Contains(exempt, n.Title()) && n.Kind != "sink" && n.Kind != "source"
+		if n.Kind == "source" {
+			return slices.Contains(sources, n.Name)
+		}
+		return slices.Contains(exempt, n.Title()) && n.Kind != "sink"
 	})
 	for i, node := range nodes {
 		var d *difference
@@ -140,7 +155,7 @@ func firstDifference(got, want *outcome, exempt []string) *finding {
 		}
 		return &finding{check: checkOrder, where: node.Describe(), difference: d}
 	}
-	if len(exempt) > 0 {
+	if len(exempt)+len(sources) > 0 {
 		return nil
 	}
 	if d := differ("dead letters", got.letters[""], want.letters[""]); d != nil {

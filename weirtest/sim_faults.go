@@ -107,7 +107,7 @@ func (s simStore) Commit(changes []*store.Changes) error {
 	}
 	run.log.Landed()
 	run.commits++
-	run.tell(moment{Kind: "commit", Text: fmt.Sprint("commit ", run.commits)})
+	run.tell(moment{Kind: "commit", Text: fmt.Sprint("commit ", run.commits), sealedIn: run.sealedIn})
 	if run.strikes(commitLandsButFails) {
 		return errStruck
 	}
@@ -217,6 +217,7 @@ func (run *simRun) Go(job func()) (wait func()) {
 func (run *simRun) doJob(job *func()) {
 	if i := slices.Index(run.jobs, job); i >= 0 {
 		run.jobs = slices.Delete(run.jobs, i, i+1)
+		run.runner.running.Store(nil) // or the step that ran last would answer for the job's fakes
 		(*job)()
 	}
 }

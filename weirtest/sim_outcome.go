@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/deadletter"
@@ -27,6 +25,8 @@ type outcome struct {
 	outputs, letters, states map[string][]trace.Output
 	traits                   map[string]task.Trait
 	clockMoved               bool
+	// badTimes counts, by source, the records that were refused for their event time.
+	badTimes map[string]int
 }
 
 // run takes a scenario to its end.
@@ -36,20 +36,24 @@ func (s *simulation) run(c scenario, isTelling bool) (*simRun, *outcome) {
 	run.isTelling = isTelling
 	r := run.runner
 	o := &outcome{}
+	shutDown := func() error { return errors.Join(r.closeEngine(), r.closeParts()) }
 	o.err = r.guarded(func() error {
 		err := run.toTheEnd()
 		run.isDown = true
 		for len(run.jobs) > 0 {
 			run.doAnyJob()
 		}
-		if err == nil {
-			o.broken = run.brokenInvariant()
+		if err != nil || len(run.checks) == 0 {
+			return cmp.Or(err, shutDown())
 		}
-		if closeErr := errors.Join(r.closeEngine(), r.closeParts()); err == nil {
-			err = closeErr
-		}
-		return err
+		return nil
 	})
+	// Invariants run on the test's own goroutine, where they may fail it, and before Teardown,
+	// which a crash would not have called.
+	if o.err == nil && len(run.checks) > 0 {
+		o.broken = run.brokenInvariant()
+		o.err = r.guarded(shutDown)
+	}
 	if o.err == nil {
 		run.log.Undo()
 		o.gather(r.pipeline.Plan, &run.log, r.letters.published, &run.memory)
@@ -58,7 +62,13 @@ func (s *simulation) run(c scenario, isTelling bool) (*simRun, *outcome) {
 	return run, o
 }
 
-func (t *Trial) brokenInvariant() error {
+func (t *Trial) brokenInvariant() (err error) {
+	t.runner.t.Helper()
+	defer func() {
+		if value := recover(); value != nil {
+			err = task.Recovered(value)
+		}
+	}()
 	for _, invariant := range t.checks {
 		if err := invariant(); err != nil {
 			return err
@@ -111,9 +121,12 @@ func outputOf(pointer any) trace.Output {
 
 func (o *outcome) gather(p *plan.Plan, log *trace.Log, letters []*written, stored store.Store) {
 	o.plan, o.outputs, o.traits = p, log.Outputs(), log.Traits
-	o.letters, o.states = map[string][]trace.Output{}, map[string][]trace.Output{}
+	o.letters, o.states, o.badTimes = map[string][]trace.Output{}, map[string][]trace.Output{}, map[string]int{}
 	for _, w := range letters {
 		letter := w.value.(*deadletter.Letter)
+		if letter.Reason == deadletter.BadTime && w.by != nil && w.by.Kind == "source" {
+			o.badTimes[w.by.Name]++
+		}
 		by := ""
 		if w.by != nil && w.by.IsStep() {
 			by = w.by.Name
@@ -155,88 +168,4 @@ func entriesOf(view store.View, info plan.StateInfo) (entries []trace.Output) {
 		return []trace.Output{outputOf(&storedEntry{info.Name.State, "all keys", own})}
 	}
 	return entries
-}
-
-// A difference is what one side has more of than the other.
-type difference struct {
-	// what is "output", "dead letters" or "final state".
-	what         string
-	extra, lacks []trace.Output
-}
-
-type likeness struct {
-	label       string
-	fingerprint uint64
-}
-
-// differ compares two multisets, and returns nil if they are the same.
-func differ(what string, got, want []trace.Output) *difference {
-	var sum uint64
-	for i := range got {
-		sum += got[i].Fingerprint * uint64(2*len(got[i].Label)+1)
-	}
-	for i := range want {
-		sum -= want[i].Fingerprint * uint64(2*len(want[i].Label)+1)
-	}
-	if sum == 0 && len(got) == len(want) {
-		return nil
-	}
-	beyond := func(all, others []trace.Output) (left []trace.Output) {
-		counts := map[likeness]int{}
-		for _, o := range others {
-			counts[likeness{o.Label, o.Fingerprint}]++
-		}
-		for _, o := range all {
-			if counts[likeness{o.Label, o.Fingerprint}]--; counts[likeness{o.Label, o.Fingerprint}] < 0 {
-				left = append(left, o)
-			}
-		}
-		return left
-	}
-	return &difference{what, beyond(got, want), beyond(want, got)}
-}
-
-// differAt compares what a step came to in two outcomes.
-func differAt(step string, got, want *outcome) *difference {
-	return cmp.Or(
-		differ("output", got.outputs[step], want.outputs[step]),
-		differ("dead letters", got.letters[step], want.letters[step]),
-		differ("final state", got.states[step], want.states[step]))
-}
-
-// published checks the engine: that each sink has just what was given to it in the epochs that committed.
-func (run *simRun) published(o *outcome) (string, *difference) {
-	for _, name := range slices.Sorted(maps.Keys(run.runner.sinks)) {
-		ids := map[task.Digest]int{}
-		var given []trace.Output
-		for i, node := range o.plan.Nodes() {
-			if node.Kind == "sink" && node.Name == name {
-				given = append(given, o.outputs[trace.SinkName(name, i)]...)
-			}
-		}
-		refused := len(slices.DeleteFunc(slices.Clone(o.letters[""]), func(l trace.Output) bool { return l.Label != name }))
-		published := run.runner.sinks[name].published
-		var balance uint64
-		for _, out := range given {
-			balance += out.Meta.Lineage + uint64(out.Meta.Offset)*0x9E3779B97F4A7C15
-		}
-		for _, w := range published {
-			balance -= w.meta.Lineage + uint64(w.meta.Offset)*0x9E3779B97F4A7C15
-		}
-		if len(published)+refused == len(given) && (balance == 0 || refused > 0) {
-			continue
-		}
-		d := &difference{what: "output"}
-		for _, out := range given {
-			ids[out.Meta.Digest()]++
-		}
-		for _, w := range published {
-			if ids[w.meta.Digest()]--; ids[w.meta.Digest()] < 0 {
-				d.extra = append(d.extra, outputOf(w.value))
-			}
-		}
-		d.lacks = slices.DeleteFunc(given, func(out trace.Output) bool { return ids[out.Meta.Digest()] <= 0 })
-		return name, d
-	}
-	return "", nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/deep"
 	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
@@ -35,7 +36,7 @@ type simRun struct {
 
 	faults                       []fault
 	tasks, commits, fakeFailures int
-	rounds                       int
+	rounds, sealedIn             int
 	// moments is what happened, if the run is to be told.
 	isTelling bool
 	moments   []moment
@@ -46,6 +47,14 @@ type moment struct {
 	Round int
 	// Kind is start, read, work, commit or fault. Lane is the partition or the task, if it has one.
 	Kind, Lane, Text string
+	outputs          []givenOutput
+	// sealedIn is the round in which a commit's epoch ended.
+	sealedIn int
+}
+
+type givenOutput struct {
+	id          task.Digest
+	fingerprint uint64
 }
 
 func (run *simRun) tell(m moment) {
@@ -59,11 +68,12 @@ var silence = slog.New(slog.DiscardHandler)
 
 // newTrial returns a world for one run: sources, sinks, a clock and fresh fakes.
 func (s *simulation) newTrial(records []simRecord) *Trial {
+	s.t.Helper()
 	r := &Runner{build: s.build, sources: s.sourcesOf(records), sinks: map[string]*sink{}}
 	given := &s.given.rig
 	r.t, r.ctx, r.cancel, r.now, r.logger = given.t, given.ctx, given.cancel, given.now, silence
 	r.settings, r.letters = given.settings.Clone(), &sink{name: deadletter.Sink, partitions: 1}
-	trial := &Trial{runner: r}
+	trial := &Trial{runner: r, given: s.given}
 	for _, prepare := range r.settings.EachRun {
 		prepare(trial)
 	}
@@ -71,6 +81,7 @@ func (s *simulation) newTrial(records []simRecord) *Trial {
 }
 
 func (s *simulation) newRun(c scenario) *simRun {
+	s.t.Helper()
 	run := &simRun{Trial: s.newTrial(c.Records), scenario: c, tasks: 1}
 	if run.log.OutputsOnly = c.Seed == 0; c.Seed == 0 {
 		return run
@@ -79,6 +90,9 @@ func (s *simulation) newRun(c scenario) *simRun {
 	run.tasks = 1 + run.chance.schedule.IntN(4)
 	run.failAsync = func() bool { return run.strikes(fakeFails) }
 	run.failSync = func(step string) bool {
+		if run.isDown { // it is called from Teardown or an invariant, which nothing retries
+			return false
+		}
 		// A record stops the run when it has failed three times.
 		fails := run.fakeFailures < 2 && run.strikes(fakeFails)
 		if run.log.Answer(step, fails); fails {
@@ -210,7 +224,10 @@ func (run *simRun) Recorder() task.Recorder {
 }
 
 // Sealed implements [local.Journal].
-func (run *simRun) Sealed() { run.log.Sealed() }
+func (run *simRun) Sealed() {
+	run.sealedIn = run.rounds
+	run.log.Sealed()
+}
 
 // Opened implements [local.Journal].
 func (run *simRun) Opened(origin func(source, partition uint32) task.Origin, tasks int) {
@@ -235,7 +252,12 @@ func (l tellingLog) Input(t *task.Task, node *task.Node, port *task.Port, batch 
 
 func (l tellingLog) Output(t *task.Task, port *task.Port, batch task.AnyBatch) {
 	l.Log.Output(t, port, batch)
-	l.run.tell(moment{Kind: "work", Lane: laneOf(port.Node.Name, t.Index), Text: "gives " + showBatch(batch)})
+	m := moment{Kind: "work", Lane: laneOf(port.Node.Name, t.Index), Text: "gives " + showBatch(batch)}
+	for i := range batch.Len() {
+		value, meta := batch.Record(i)
+		m.outputs = append(m.outputs, givenOutput{meta.Digest(), deep.Fingerprint(value)})
+	}
+	l.run.tell(m)
 }
 
 func showBatch(batch task.AnyBatch) string {

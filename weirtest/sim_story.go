@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/weirstream/weir/internal/task"
@@ -19,9 +20,9 @@ type story struct {
 	Setting  string
 	Moments  []moment
 	Differed []string
-	// FirstLane and FirstText find the first difference among the moments. They may be empty.
-	FirstLane, FirstText string
-	Cause, Command       string
+	// First is the moment that gave the first output which differs, if one did.
+	First          *moment
+	Cause, Command string
 }
 
 // fail shrinks a scenario that has a finding, and ends the test with its story.
@@ -88,9 +89,20 @@ func (s *simulation) storyOf(c scenario, run *simRun, found *finding) *story {
 		}
 	}
 	if name, isStep := strings.CutPrefix(found.where, `step "`); isStep && len(found.extra) > 0 && found.what == "output" {
-		st.FirstLane, st.FirstText = laneOf(strings.TrimSuffix(name, `"`), found.extra[0].Task), showPointee(found.extra[0].Value)
+		st.First = run.momentOf(strings.TrimSuffix(name, `"`), found.extra[0])
 	}
 	return st
+}
+
+// momentOf finds where a step gave an output. That is the last place, as the others were undone.
+func (run *simRun) momentOf(step string, out trace.Output) *moment {
+	given := givenOutput{out.Meta.Digest(), out.Fingerprint}
+	for i, m := range slices.Backward(run.moments) {
+		if m.Lane == laneOf(step, out.Task) && slices.Contains(m.outputs, given) {
+			return &run.moments[i]
+		}
+	}
+	return nil
 }
 
 func showOutput(o trace.Output) string {
@@ -154,13 +166,17 @@ func (st *story) String() string {
 	var b strings.Builder
 	section := func(title string, lines []string, most int) {
 		fmt.Fprintf(&b, "\n\n%s", title)
+		hidden := 0
 		for i, line := range lines {
-			switch hidden := len(lines) - most; {
-			case hidden <= 1 || i < most/2 || i >= most/2+hidden:
-				b.WriteString("\n  " + line)
-			case i == most/2:
+			if len(lines) > most+1 && i >= most/2 && i < len(lines)-most/2 && !strings.HasPrefix(line, "FAULT") {
+				hidden++
+				continue
+			}
+			if hidden > 0 {
 				fmt.Fprintf(&b, "\n  (%d more)", hidden)
 			}
+			hidden = 0
+			b.WriteString("\n  " + line)
 		}
 	}
 	b.WriteString(st.Headline)
@@ -180,7 +196,7 @@ func (st *story) String() string {
 	}
 	section("What happened ("+st.Setting+"):", happened, 24)
 	section("What went wrong:", st.Differed, 24)
-	section("Likely cause:", wrapped(st.Cause, 100), 24)
+	section("Likely cause:", wrapped(st.Cause, 76), 24)
 	section("Replay it with:", []string{st.Command}, 1)
 	return b.String()
 }

@@ -57,7 +57,7 @@ func Simulate(t testing.TB, build func(*weir.Pipeline), options ...Option) Repor
 	if *seedFlag != 0 {
 		s.try(scenario{Seed: *seedFlag, Records: all})
 	}
-	for seed := uint64(1); *seedFlag == 0 && (seeds == 0 || seed <= seeds) && (*durationFlag == 0 || time.Since(started) < *durationFlag); seed++ {
+	for seed := uint64(1); *seedFlag == 0 && (seeds == 0 || seed <= seeds) && (*durationFlag == 0 || seed == 1 || time.Since(started) < *durationFlag); seed++ {
 		s.try(scenario{Seed: seed, Records: all})
 	}
 	t.Logf("%v", s.report)
@@ -151,6 +151,12 @@ func newSimulation(t testing.TB, build func(*weir.Pipeline), options []Option) *
 // try runs a scenario, and ends the test if it finds something.
 func (s *simulation) try(c scenario) {
 	s.t.Helper()
+	var run *simRun
+	defer func() {
+		if s.t.Helper(); run == nil { // a hang, a mock or an invariant has ended the test, with no story
+			s.t.Logf("Replay it with: %s", s.command(c))
+		}
+	}()
 	run, found := s.examine(c)
 	s.report.Runs++
 	for _, f := range run.faults {

@@ -3,18 +3,17 @@ package weirtest
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/async"
-	"github.com/weirstream/weir/internal/plan"
 )
 
 // A Trial is one run of a simulation.
 type Trial struct {
-	runner *Runner
-	checks []func() error
+	// given is the simulation's, and has a pipeline before the run's own is built.
+	runner, given *Runner
+	checks        []func() error
 	// failSync and failAsync say whether a fake that asks should fail.
 	failSync  func(step string) bool
 	failAsync func() bool
@@ -34,7 +33,8 @@ func (t *Trial) Check(invariant func() error) { t.checks = append(t.checks, inva
 // ErrSimulated is the failure that [Trial.MayFail] gives.
 var ErrSimulated = errors.New("a simulated failure")
 
-// MayFail is for a fake to call, with the context that it was given, or any if it was given none.
+// MayFail is for a fake to call. Under [weir.Call] and its kin it needs the call's context, and
+// elsewhere any will do.
 // Now and then it returns [ErrSimulated], which the fake should return in turn. Call it after the
 // fake has had its effect, too, to be a service whose reply was lost. It never uses up all of a
 // record's attempts.
@@ -55,13 +55,13 @@ func (t *Trial) MayFail(ctx context.Context) error {
 func Given[T any](run *Trial, source *weir.Source[T]) (values []T) {
 	r := run.runner
 	r.t.Helper()
-	i := slices.IndexFunc(r.pipeline.Sources, func(s *plan.Source) bool { return s.Name == source.Name() })
-	if i < 0 {
-		r.t.Fatalf("the pipeline does not read source %q: it reads %q", source.Name(), r.pipeline.Names().Sources)
+	if r.sources[source.Name()] == nil {
+		r.t.Fatalf("the pipeline does not read source %q: it reads %q", source.Name(), run.given.pipeline.Names().Sources)
 	}
+	c := newEncoder(run.given, source, 0).codec // which the spec may have chosen
 	for _, record := range r.sources[source.Name()].records() {
 		var value T
-		if (*plan.SourceHandle[T])(source).Codec().Decode(record.Value, &value) == nil {
+		if c.Decode(record.Value, &value) == nil {
 			values = append(values, value)
 		}
 	}
@@ -71,6 +71,9 @@ func Given[T any](run *Trial, source *weir.Source[T]) (values []T) {
 // Written returns all the values that a run has written to a sink.
 func Written[T any](run *Trial, sink *weir.Sink[T]) []T {
 	run.runner.t.Helper()
+	if run.runner.pipeline == nil {
+		run.runner.t.Fatalf("nothing is written before the run: call weirtest.Written in a function given to Check")
+	}
 	if s := run.runner.sinks[sink.Name()]; s != nil {
 		s.taken = 0
 	}
