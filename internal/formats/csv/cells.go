@@ -2,7 +2,9 @@ package csv
 
 import (
 	"fmt"
+	"math"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -81,11 +83,29 @@ func (o *Options) normalizeNumber(cell string, kind cellKind) (string, error) {
 		return number, nil
 	case len(fraction) == 3 && groupedNumber.MatchString(number) && !o.decimalComma:
 		return "", fmt.Errorf("%s has a fraction or a thousands separator; save whole numbers with neither", shown(cell))
-	case strings.Trim(fraction, "0") != "" || !isPlain && !isDigits(strings.TrimPrefix(whole, "+")):
-		return "", fmt.Errorf("got %s, want a whole number in plain digits", shown(cell))
+	case !isPlain && strings.ContainsAny(number, "eE"):
+		return withoutExponent(number)
+	case strings.Trim(fraction, "0") != "":
+		return "", notWhole(cell)
 	}
 	return strings.TrimPrefix(whole, "+"), nil
 }
+
+// roundedFrom is where spreadsheets begin to save whole numbers with an exponent, and without their last digits.
+const roundedFrom = 1e11
+
+func withoutExponent(number string) (string, error) {
+	value, _ := strconv.ParseFloat(number, 64)
+	switch {
+	case math.Abs(value) >= roundedFrom:
+		return "", fmt.Errorf("%s may have lost digits in a spreadsheet; save the column as plain digits", shown(number))
+	case value != math.Trunc(value):
+		return "", notWhole(number)
+	}
+	return strconv.FormatInt(int64(value), 10), nil
+}
+
+func notWhole(cell string) error { return fmt.Errorf("got %s, want a whole number", shown(cell)) }
 
 func (o *Options) notNumber(cell string) error {
 	switch hasComma, isGrouped := commaNumber.MatchString(cell), groupedNumber.MatchString(cell); {

@@ -108,15 +108,7 @@ func (d *Decoder[T]) isHeader(cells []string) bool {
 	if d.named < 2 || d.isQuoted(0) != d.quotesFirst {
 		return false
 	}
-	others := d.width - d.named
-	for _, cell := range cells {
-		if d.columnNamed(strings.TrimPrefix(cell, "\uFEFF")) < 0 {
-			if others--; others < 0 {
-				return false
-			}
-		}
-	}
-	return true
+	return !slices.ContainsFunc(d.present, func(i int) bool { return d.columnNamed(cells[d.cellOf[i]]) < 0 })
 }
 
 // normalize spells a cell as csvutil reads it.

@@ -69,7 +69,7 @@ func (e *encoder) Write(cells []string) (err error) {
 		if marked = slices.IndexFunc(e.columns, e.keepsValueIfQuoted); marked < 0 {
 			return errAllNil
 		}
-	} else if len(cells) > 1 && e.columnNamed(strings.TrimPrefix(cells[0], "\uFEFF")) >= 0 {
+	} else if len(cells) > 1 && e.columnNamed(cells[0]) >= 0 {
 		marked = 0
 	}
 	for i, cell := range cells {

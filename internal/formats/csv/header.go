@@ -77,11 +77,15 @@ func (s *shape) match(c *cutter, row []byte) *header {
 // columnNamed returns the index of the column that a cell names, or -1. The exact name comes first,
 // for fields whose names differ only in letter case.
 func (s *shape) columnNamed(cell string) int {
-	name := rearm(strings.TrimSpace(cell))
-	if i := slices.IndexFunc(s.columns, func(c column) bool { return c.name == name }); i >= 0 {
-		return i
+	name, alike := rearm(strings.TrimSpace(strings.TrimPrefix(cell, "\uFEFF"))), -1
+	for i := range s.columns {
+		if s.columns[i].name == name {
+			return i
+		} else if alike < 0 && strings.EqualFold(s.columns[i].name, name) {
+			alike = i
+		}
 	}
-	return slices.IndexFunc(s.columns, func(c column) bool { return strings.EqualFold(c.name, name) })
+	return alike
 }
 
 // noHeader explains the row that came nearest to being the header.

@@ -32,13 +32,12 @@ func (s *splitter) Split(data []byte, atEnd bool) (connect.Frame, error) {
 	case s.isPassing:
 		return s.pass(data, atEnd), nil
 	}
-	most := s.limit + len("\r\n")
-	size := s.header.rowSize(window(data, most, atEnd))
+	size := s.header.rowSize(window(data, s.limit+len("\r\n"), atEnd))
 	if size == 0 {
 		return connect.Frame{}, nil
 	}
 	row := withoutEnding(data[:size])
-	if isCut := size == most && data[size-1] != '\n'; isCut || len(row) > s.limit {
+	if len(row) > s.limit {
 		// Of several lines only the first is given up, since it may be no more than an unclosed quote.
 		size = lineSize(data[:size], true)
 		if row = withoutEnding(data[:size]); len(row) > s.limit {
