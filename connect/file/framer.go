@@ -84,7 +84,6 @@ func (f *framer) read(ctx context.Context, batch *connect.Batch, limit int) erro
 		break
 	}
 	f.shrink()
-	batch.Header = f.header
 	if f.err != io.EOF && len(batch.Items) > 0 {
 		return nil
 	}

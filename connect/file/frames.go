@@ -103,6 +103,7 @@ func (f *framer) takeFrames(batch *connect.Batch, limit int, isFinal bool) bool 
 		case connect.FillerFrame:
 			used += frame.Size
 		}
+		batch.Header = f.header
 		f.count(frame.Kind, whole)
 	}
 	return true
