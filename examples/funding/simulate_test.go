@@ -14,7 +14,7 @@ func (a unreliableAPI) Funding(ctx context.Context, c Company) (Funding, error) 
 }
 
 func TestSimulation(t *testing.T) {
-	weirtest.Simulate(t, Build, weirtest.SpecFile("spec.yaml"),
+	weirtest.Simulate(t, Build, weirtest.SpecFile("spec.yaml"), weirtest.Set("resources.funding-api.url", "http://funding.invalid"),
 		weirtest.InputTo(Companies, 0, Company{"c1"}, Company{""}, Company{"c22"}), weirtest.InputTo(Companies, 1, Company{"c333"}, Company{"c1"}),
 		weirtest.EachRun(func(run *weirtest.Trial) { run.Use(weirtest.Fake(Service).With(unreliableAPI{run})) }))
 }
