@@ -50,9 +50,10 @@ func (t Table[K, V]) ForgetDeletes(after time.Duration) *Table[K, V] {
 // AsOf returns a table like t that is read as of each record's event time, with the writes of that
 // very time applied, so that the result does not depend on timing.
 //
-// It holds event time back, and puts the step's inputs [KeyedStream.InEventOrder]. A write, like
-// any of those records, is late if its time is before its mark. So all that it retains is each
-// key's row as of the watermark, and the writes that are ahead of it.
+// It holds event time back and puts the step's inputs [KeyedStream.InEventOrder], so they wait for
+// its watermark and not for it to be loaded. A write, like any of those records, is late if its time
+// is before its mark. So all that it retains is each key's row as of the watermark, and the writes
+// that are ahead of it.
 func (t Table[K, V]) AsOf() *Table[K, V] {
 	t.asOf = true
 	return &t

@@ -91,6 +91,21 @@ func TestAnAsOfTableHoldsRecordsUntilItsOwnWatermarkIsPastThem(t *testing.T) {
 	r.DeadLetters().Reasons(deadletter.Late)
 }
 
+func TestAnAsOfTableIsReadBeforeItsWholeHistoryIs(t *testing.T) {
+	r := weirtest.Run(t, func(p *weir.Pipeline) {
+		all := keyedEvents(p, events)
+		table := weir.NewTable("rows", all).AsOf()
+		weir.ProcessFunc("step", all, func(c *eventContext, e event) error {
+			if e.Second == 0 {
+				c.Emit(fmt.Sprint("the watermark is before the last write: ", c.Watermark().Before(second(9))))
+			}
+			return nil
+		}, weir.Uses(table)).To(lines)
+	}, weirtest.Set("sources.events.max_delay", 0), weirtest.Set("runtime.epoch_records", 1),
+		weirtest.Input(events, event{Second: 0}, event{Second: 3}, event{Second: 6}, event{Second: 9}))
+	weirtest.Output(r, lines).InOrder("the watermark is before the last write: true")
+}
+
 func TestAnEarlierWriteBringsARowBackOnlyOnceItsDeleteIsForgotten(t *testing.T) {
 	r := weirtest.Start(t, joinedTo(func(t eventTable) *eventTable { return t.DeleteIf(isDelete).ForgetDeletes(time.Hour) }))
 	weirtest.Send(r, others, event{"a", 5, "delete"})

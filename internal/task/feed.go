@@ -73,9 +73,11 @@ func (s *Step) addInput(due Due, isTable bool) {
 	s.OnTime = append(s.OnTime[:at:at], append([]Due{due}, s.OnTime[at:]...)...)
 }
 
+// tablesAreLoaded passes over as-of tables. Their watermarks already keep records waiting, and to wait
+// for more would put their whole history in state.
 func (s *Step) tablesAreLoaded() bool {
 	for i, input := range s.Node.Inputs {
-		if input.IsTable && !s.inputs[i].Loaded {
+		if input.IsTable && input.Untimed && !s.inputs[i].Loaded {
 			return false
 		}
 	}
