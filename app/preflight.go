@@ -22,7 +22,9 @@ func (s *setup) checkInputs(ctx context.Context) error {
 		if in.kind == kindOpaque {
 			continue
 		}
-		if _, err := in.Partitions(ctx); err != nil {
+		// Only the state knows whether input that is missing was ever there.
+		mayBeGone := s.hasStore() && s.pipeline.Spec.Sources[in.name].AllowMissing
+		if _, err := in.Partitions(ctx); err != nil && (!mayBeGone || !errors.Is(err, connect.ErrGone)) {
 			errs = append(errs, fmt.Errorf("source %q: %w", in.name, err))
 		}
 	}

@@ -7,12 +7,17 @@ package connect
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
 // MaxRecordBytes is the size of the largest record that a source may hand over. A reader reports
 // a larger one with [ErrTooLarge], and should not hold it whole.
 const MaxRecordBytes = 16 << 20
+
+// ErrGone marks the error of a reader whose partition has been removed, and of a source that has
+// no partitions. A run whose spec allows missing input goes on without them.
+var ErrGone = errors.New("gone")
 
 // A Source is a set of partitions, each an ordered sequence of records.
 type Source interface {

@@ -4,20 +4,29 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/weirstream/weir/connect"
 )
 
 var errFolder = errors.New("it is a folder")
 
+// A goneError is a [connect.ErrGone] that keeps its own words.
+type goneError struct{ error }
+
+func (e goneError) Unwrap() []error { return []error{e.error, connect.ErrGone} }
+
 // inputError names the input that failed, and says what to do about it.
 func inputError(name string, err error) error {
-	err = withoutPath(err)
+	if err = withoutPath(err); errors.Is(err, errRemoved) || errors.Is(err, fs.ErrNotExist) {
+		err = goneError{err}
+	}
 	switch {
 	case isChange(err):
 		return fmt.Errorf("input %s %w after the pipeline began to read it; "+
-			"put the original back, or reset the pipeline's state to start over", name, err)
+			"put the original back, or start with new state", name, err)
 	case errors.Is(err, errLineExtended):
 		return fmt.Errorf("input %s %w, because the file ended there with no newline; "+
-			"reset the pipeline's state to start over", name, err)
+			"start with new state", name, err)
 	case errors.Is(err, errFolder):
 		return fmt.Errorf("cannot read %s: %w; name a file, or a glob that matches only files", name, err)
 	case errors.Is(err, fs.ErrNotExist):
@@ -35,7 +44,7 @@ func outputError(name string, err error) error {
 	switch {
 	case isChange(err):
 		return fmt.Errorf("output %s %w after the pipeline began to write it; "+
-			"put the original back, or reset the pipeline's state and run with --overwrite", name, err)
+			"put the original back, or start with new state and run with --overwrite", name, err)
 	case isDiskFull(err):
 		return fmt.Errorf("cannot write %s: the disk is full (%w); free some space and run again", name, err)
 	case isClosedPipe(err):

@@ -24,7 +24,7 @@ const (
 )
 
 var errBadPosition = errors.New("the stored position is damaged or comes from another connector; " +
-	"bind the name as before, or reset the pipeline's state")
+	"bind the name as before, or start with new state")
 
 // A position says how far a file was read or written.
 type position struct {
@@ -43,7 +43,7 @@ func (p position) checkFraming(now connect.Framing) error {
 	if p.framing == now.Name {
 		return nil
 	}
-	return fmt.Errorf("its format was %s and is now %s; use the codec that it had, or reset the pipeline's state",
+	return fmt.Errorf("its format was %s and is now %s; use the codec that it had, or start with new state",
 		cmp.Or(p.framing, "lines"), cmp.Or(now.Name, "lines"))
 }
 
@@ -72,7 +72,7 @@ func parsePosition(b []byte) (position, error) {
 	}
 	if b[0] > positionVersion {
 		return position{}, fmt.Errorf("the stored position has version %d, and this program knows only %d; "+
-			"run the newer program that wrote it, or reset the pipeline's state", b[0], positionVersion)
+			"run the newer program that wrote it, or start with new state", b[0], positionVersion)
 	}
 	flags, rest := b[1], b[positionBytes:]
 	p := position{

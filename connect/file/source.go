@@ -108,7 +108,7 @@ func expand(pattern string) ([]string, error) {
 		return nil, fmt.Errorf("%s is neither a file nor a valid glob (%w); check its brackets", pattern, err)
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("no file matches %s; check the pattern, and that its folders can be listed", pattern)
+		return nil, goneError{fmt.Errorf("no file matches %s; check the pattern, and that its folders can be listed", pattern)}
 	}
 	return names, nil
 }

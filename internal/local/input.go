@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -117,6 +118,12 @@ func (in *input) start(ctx context.Context) error {
 // list brings the partitions up to date with what the source has.
 func (in *input) list(ctx context.Context) error {
 	listed, err := in.connector.Partitions(ctx)
+	if in.allows(err) && len(in.partitions) > 0 {
+		// A file may have vanished while the others were being listed, so once is not proof.
+		if listed, err = in.connector.Partitions(ctx); in.allows(err) {
+			err = nil
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -142,7 +149,17 @@ func (in *input) list(ctx context.Context) error {
 			"to go on without whatever of it was not read", in.partitions[i].Name, in.Name)
 	}
 	in.isStale = true
-	return nil
+	for _, p := range in.partitions {
+		if p.isGone {
+			err = errors.Join(err, p.closeReader())
+		}
+	}
+	return err
+}
+
+// allows reports whether an error tells of missing input that the run is to go on without.
+func (in *input) allows(err error) bool {
+	return in.settings.AllowMissing && errors.Is(err, connect.ErrGone)
 }
 
 func (in *input) hasMany() bool { return len(in.partitions) > 128 }

@@ -179,3 +179,22 @@ func TestManyFilesAreNotAllKeptOpen(t *testing.T) {
 		}
 	}
 }
+
+func TestFollowedFilesMayBeDeletedIfTheSpecAllowsIt(t *testing.T) {
+	dir := t.TempDir()
+	first, second := filepath.Join(dir, "1"), filepath.Join(dir, "2")
+	r := &run{source: file.Source(filepath.Join(dir, "*")), until: local.Stopped, settings: spec.Source{AllowMissing: true}}
+	r.build = perWord(func(c *lineContext, line string) error {
+		if c.Emit(line); c.Key() == "last" {
+			c.RequestStop()
+			return nil
+		}
+		// The folder is empty for a while, and then has another file.
+		c.SetTimer(weir.Timer{At: c.Now().Add(1100 * time.Millisecond), Clock: true})
+		return os.Remove(first)
+	}, weir.OnTimer(func(*lineContext, weir.Timer) error { return os.WriteFile(second, []byte("last line\n"), 0o600) }))
+	write(t, first, "first line\n")
+	if _, err := r.toTheEnd(t); err != nil || r.out.String() != "first line\nlast line\n" {
+		t.Errorf("got %v, and the output %q", err, &r.out)
+	}
+}

@@ -16,6 +16,7 @@ type read struct {
 	// It takes up to so many chunks of up to so many records.
 	chunks, records int
 	got             []*chunk
+	foundGone       bool
 	err             error
 }
 
@@ -115,6 +116,9 @@ func (e *Engine) read(r *read) {
 			// A run that takes what is there must not chase a partition that is growing.
 			p.resting = p.resting || e.Until == CaughtUp && p.input.follow && p.size > 0 && c.progress > p.size
 		}
+	}
+	if p.input.allows(err) {
+		p.isGone, r.foundGone, err = true, true, p.closeReader()
 	}
 	if err = cmp.Or(err, p.spareReader()); err != nil {
 		r.err = fmt.Errorf("source %q: %w", p.input.Name, err)

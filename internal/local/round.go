@@ -125,6 +125,9 @@ func (e *Engine) collect(decoded []*chunk) error {
 		if r.reads[i].err != nil {
 			return r.reads[i].err
 		}
+		if r.reads[i].foundGone {
+			r.reads[i].partition.input.isStale = true
+		}
 		for _, c := range r.reads[i].got {
 			e.epoch.records += c.len()
 			r.pace.filled = r.pace.filled || c.len() == r.pace.records
