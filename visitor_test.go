@@ -58,6 +58,22 @@ func TestTheLastPassVisitsEachKeyOnceWhicheverCommitFails(t *testing.T) {
 	})
 }
 
+func TestACrashInTheMiddleOfAKeyGroupsTurnRepeatsNoVisit(t *testing.T) {
+	var keys []string
+	atEveryCommit(t, func(t *testing.T) *weirtest.Runner {
+		r := weirtest.Start(t, takingCensus)
+		keys = sendKeys(r, 1000)
+		r.Upgrade(takingCensus, weirtest.Set("runtime.epoch_records", 1))
+		return r
+	}, func(t *testing.T, r *weirtest.Runner) {
+		r.Advance(time.Minute)
+		r.CrashAtCommit(0)
+		r.Upgrade(takingCensus, weirtest.Set("runtime.epoch_records", 0))
+		r.Advance(59 * time.Minute)
+		weirtest.Output(r, lines).AnyOrder(keys...)
+	})
+}
+
 // wantAPacedPass checks that each quarter of a period visits about a quarter of the keys, and all of them each once.
 func wantAPacedPass(t *testing.T, r *weirtest.Runner, period time.Duration, keys []string) {
 	t.Helper()
