@@ -56,6 +56,10 @@ func (p *Parser[K, O, M]) OnUnparsed(unparsed func(c *weir.Context[K, O], row Ro
 // Process is the function to give to [weir.ProcessFunc]. An empty string is a message of defaults,
 // unless M has required fields.
 func (p *Parser[K, O, M]) Process(c *weir.Context[K, O], row Row) error {
+	if row == nil {
+		c.Reject("the record is null, and not an object")
+		return nil
+	}
 	if checker, ok := p.codec.(codec.Checker); ok && checker.Check() != nil {
 		return checker.Check() // M is at fault, not the row
 	}

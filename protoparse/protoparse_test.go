@@ -76,7 +76,6 @@ func TestEachRowReachesTheRightHook(t *testing.T) {
 		`{"data":""}`:                                "=1",
 		`{"data":null}`:                              `column "data" is null`,
 		`{"payload":""}`:                             `column "data" is missing: the row has ["payload"]`,
-		`null`:                                       `column "data" is missing`,
 		`{"Data":"","DATA":""}`:                      `column "data" could be any of ["DATA" "Data"]`,
 		`{"data":7}`:                                 `column "data" is not base64 text`,
 		`{"data":"no!"}`:                             `column "data" is not base64 text`,

@@ -22,6 +22,9 @@ var (
 // and it survives a shuffle. A column of bytes is base64 text.
 type Row map[string]json.RawMessage
 
+// IsJSONOnly keeps a spec from choosing another codec for rows, which would misread their columns.
+func (Row) IsJSONOnly() {}
+
 // RowOf returns a row with one column of bytes.
 func RowOf(column string, data []byte) Row {
 	return Row{column: json.RawMessage(`"` + base64.StdEncoding.EncodeToString(data) + `"`)}

@@ -14,6 +14,9 @@ import (
 
 // Named returns the codec with a name, or says why T cannot have it.
 func Named[T any](name string) (codec.Codec[T], error) {
+	if _, isJSONOnly := any(new(T)).(interface{ IsJSONOnly() }); isJSONOnly && !strings.EqualFold(name, "json") {
+		return nil, fmt.Errorf("%v holds JSON, and so can have no codec but json", reflect.TypeFor[T]())
+	}
 	c, err := unchecked[T](strings.ToLower(name))
 	if checker, ok := c.(codec.Checker); ok {
 		err = checker.Check()

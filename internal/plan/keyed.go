@@ -143,7 +143,7 @@ func (k Keyed[K, T]) FeedTable(step *Step, broadcast, isTimed bool) *task.Port {
 	out.IsTable, out.Untimed = true, !isTimed
 	receiving := step.Plan.ports[out].node
 	for _, source := range receiving.sources {
-		source.FeedsTable = true
+		source.FeedsTable = source.FeedsTable || !isTimed // one that is read as of a time waits only for that
 	}
 	if !isTimed {
 		receiving.sources, receiving.clocked = nil, ""

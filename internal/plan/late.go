@@ -36,5 +36,8 @@ func Late[T any](site task.Caller, s *Step, of Stream[T]) Stream[T] {
 		of.Plan().Problem(site, "Late takes the output of a step that works on event time, and one of that step's inputs, both just as they were")
 		return Nowhere[T](of.Plan())
 	}
+	if len(streams) == 1 {
+		return streams[0]
+	}
 	return Merge(site, streams)
 }

@@ -51,6 +51,12 @@ type Chunk struct {
 	newest, start int64
 }
 
+// A spoiler is a codec's error after which the records that follow cannot be trusted.
+type spoiler interface {
+	error
+	SpoilsTheRest()
+}
+
 type heldLetter struct {
 	deadletter.Letter
 	meta Meta
@@ -134,6 +140,9 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 		}
 		if IsRetryable(err) {
 			return err
+		}
+		if has[spoiler](err) {
+			return Fatal(err)
 		}
 		letter := env.letter(meta, reason, err, c.Raw.Value(i))
 		letter.Cut = letter.Cut || reason == deadletter.TooLarge

@@ -88,6 +88,9 @@ func (o *Options) normalizeNumber(cell string, kind cellKind) (string, error) {
 	case strings.Trim(fraction, "0") != "":
 		return "", notWhole(cell)
 	}
+	if strings.Trim(whole, "+-") == "" && fraction != "" { // such as .0
+		return "0", nil
+	}
 	return strings.TrimPrefix(whole, "+"), nil
 }
 

@@ -75,6 +75,9 @@ func (d *Decoder[T]) Decode(row []byte, v *T) error {
 	case len(cells) != d.width:
 		return d.ragged(row, len(cells))
 	case d.isHeader(cells):
+		if slices.ContainsFunc(d.present, func(i int) bool { return d.columnNamed(cells[d.cellOf[i]]) != i }) {
+			return reorderedHeader{}
+		}
 		return errSecondHeader
 	}
 	for at, i := range d.present {
@@ -100,6 +103,15 @@ func (d *Decoder[T]) ragged(row []byte, cells int) error {
 		}
 	}
 	return fmt.Errorf("csv: the row has %d cells, and the header has %d; %s", cells, d.width, advice)
+}
+
+// A reorderedHeader stops the run, since every row after it would be read into the wrong fields.
+type reorderedHeader struct{}
+
+func (reorderedHeader) SpoilsTheRest() {}
+
+func (reorderedHeader) Error() string {
+	return "csv: the row is a second header, with the columns in another order; give each table a file of its own"
 }
 
 // isHeader finds the header of a file that was appended to this one. A record that only looks like

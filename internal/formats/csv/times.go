@@ -73,7 +73,7 @@ var rfc3339 = layout{time.RFC3339, true}
 // layoutsFor lets any of the usual clocks and zones follow each date.
 func layoutsFor(dates ...string) (all []layout) {
 	for _, date := range dates {
-		all = append(all, layout{date, hasOffset(date) || strings.HasSuffix(date, "Z") || strings.HasSuffix(date, "UTC")})
+		all = append(all, layout{date, hasOffset(date) || strings.HasSuffix(date, "Z") || strings.Contains(date, "UTC") || strings.Contains(date, "GMT")})
 		for _, clock := range []string{"T15:04:05", "T15:04", " 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3:04:05 pm", " 3:04 pm"} {
 			all = append(all, layout{date + clock, false})
 			for _, zone := range []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT", " -0700 MST"} {
@@ -107,7 +107,7 @@ func newTimeReader(o Options) *timeReader {
 
 func (r *timeReader) read(cell []byte, t *time.Time) (err error) {
 	if len(cell) > 0 {
-		*t, err = r.parse(string(cell))
+		*t, err = r.parse(withoutUTCAfterOffset(string(cell)))
 	}
 	return err
 }
@@ -186,4 +186,15 @@ func (r *timeReader) notTime(text string) error {
 		return fmt.Errorf("the zone of %s can mean several offsets; write it out in %s, and set %s.time_zone", shown(text), setting, r.section)
 	}
 	return fmt.Errorf("got %s, want a valid time such as 2006-01-02 15:04:05; set %s for another form", shown(text), setting)
+}
+
+// withoutUTCAfterOffset keeps package time from taking "-0500 UTC" for UTC.
+func withoutUTCAfterOffset(text string) string {
+	const offsetBytes = len(" -0700")
+	if rest, ok := strings.CutSuffix(text, " UTC"); ok && len(rest) > offsetBytes {
+		if offset := rest[len(rest)-offsetBytes:]; offset[:2] == " -" || offset[:2] == " +" {
+			return rest
+		}
+	}
+	return text
 }
