@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -16,11 +17,27 @@ type Source[T any] plan.SourceHandle[T]
 
 // NewSource declares a source.
 func NewSource[T any](name string, c codec.Codec[T]) *Source[T] {
-	return (*Source[T])(plan.NewSourceHandle(name, c))
+	return (*Source[T])(plan.NewSourceHandle(name, task.SourceFormat[T]{Codec: c}))
 }
 
 // Name returns the source's name.
 func (s *Source[T]) Name() string { return (*plan.SourceHandle[T])(s).Name() }
+
+// WithKey returns a source like s that lets each value take in its record's key, which is empty if
+// the record has none.
+func (s *Source[T]) WithKey(set func(value *T, key string)) *Source[T] {
+	format := (*plan.SourceHandle[T])(s).Format()
+	format.SetKey = set
+	return (*Source[T])(plan.NewSourceHandle(s.Name(), format))
+}
+
+// WithTombstones returns a source like s that makes a value for each record that has none, and so
+// deletes its key. Without it, such a record is a dead letter.
+func (s *Source[T]) WithTombstones(value func(key string) T) *Source[T] {
+	format := (*plan.SourceHandle[T])(s).Format()
+	format.Tombstone = value
+	return (*Source[T])(plan.NewSourceHandle(s.Name(), format))
+}
 
 // Read returns the stream of a source's records. It takes a [Timing] if they have event time.
 func Read[T any](p *Pipeline, source *Source[T], timing ...Timing[T]) Stream[T] {
@@ -79,17 +96,36 @@ func NewSink[T any](name string, c codec.Codec[T]) *Sink[T] {
 // Name returns the sink's name.
 func (s *Sink[T]) Name() string { return (*plan.SinkHandle[T])(s).Name() }
 
+func (s *Sink[T]) with(change func(*task.SinkFormat[T])) *Sink[T] {
+	format := (*plan.SinkHandle[T])(s).Format()
+	change(&format)
+	return (*Sink[T])(plan.NewSinkHandle(s.Name(), format))
+}
+
 // WithKey returns a sink like s whose records have keys. A partitioned connector keeps the records
 // of one key in one partition.
 func (s *Sink[T]) WithKey(key func(T) string) *Sink[T] {
-	format := (*plan.SinkHandle[T])(s).Format()
-	format.Key = key
-	return (*Sink[T])(plan.NewSinkHandle(s.Name(), format))
+	return s.with(func(f *task.SinkFormat[T]) { f.Key = key })
 }
 
 // WithPartitioner returns a sink like s that chooses each record's partition, counted from 0.
 func (s *Sink[T]) WithPartitioner(choose func(value T, partitions int) int) *Sink[T] {
-	format := (*plan.SinkHandle[T])(s).Format()
-	format.Partition = choose
-	return (*Sink[T])(plan.NewSinkHandle(s.Name(), format))
+	return s.with(func(f *task.SinkFormat[T]) { f.Partition = choose })
+}
+
+// WithTime returns a sink like s whose records have this time, in place of their event time.
+func (s *Sink[T]) WithTime(of func(T) time.Time) *Sink[T] {
+	return s.with(func(f *task.SinkFormat[T]) { f.Time = of })
+}
+
+// WithHeaders returns a sink like s whose records have the headers that change returns. It is given
+// those of the source record, which are the default, and may append to them but not alter them.
+func (s *Sink[T]) WithHeaders(change func(value T, inherited []connect.Header) []connect.Header) *Sink[T] {
+	return s.with(func(f *task.SinkFormat[T]) { f.Headers = change })
+}
+
+// WithTombstones returns a sink like s on which some values delete their keys, so it needs
+// [Sink.WithKey] too. A topic gets a record with no value. A file, which has no such thing, gets the value.
+func (s *Sink[T]) WithTombstones(isDelete func(T) bool) *Sink[T] {
+	return s.with(func(f *task.SinkFormat[T]) { f.IsTombstone = isDelete })
 }

@@ -30,6 +30,9 @@ type Batch struct {
 	Watermark time.Time
 	// Progress says how far the reader has come, in the unit of [Partition.Size].
 	Progress int64
+	// Behind says that a batch is empty only because records are still on their way, as over a
+	// network. The partition is then not caught up, and so neither loaded nor idle.
+	Behind bool
 }
 
 // An Item is a record whose value is Data[Start:End].
@@ -41,18 +44,19 @@ type Item struct {
 
 // A Detail adds to the item at Index.
 type Detail struct {
-	Index   int
-	Key     []byte
-	Time    time.Time
-	Headers []Header
+	Index     int
+	Key       []byte
+	Time      time.Time
+	Headers   []Header
+	Tombstone bool
 	// Problem makes the record a dead letter, whose content is the item's value.
 	Problem error
 }
 
 // Add appends a record. It copies the value, and keeps the key and the headers.
 func (b *Batch) Add(offset int64, r Record) {
-	if r.Key != nil || r.Headers != nil || !r.Time.IsZero() {
-		b.Details = append(b.Details, Detail{Index: len(b.Items), Key: r.Key, Time: r.Time, Headers: r.Headers})
+	if r.Key != nil || r.Headers != nil || !r.Time.IsZero() || r.Tombstone {
+		b.Details = append(b.Details, Detail{Index: len(b.Items), Key: r.Key, Time: r.Time, Headers: r.Headers, Tombstone: r.Tombstone})
 	}
 	b.AddValue(offset, r.Value)
 }

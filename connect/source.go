@@ -75,6 +75,8 @@ type Record struct {
 	Value   []byte
 	Time    time.Time
 	Headers []Header
+	// Tombstone says that the record deletes its key. A connector that has such records ignores Value.
+	Tombstone bool
 	// Partition is the one that the pipeline chose in a [Partitioned] sink, or AnyPartition.
 	// Sources leave it alone.
 	Partition int

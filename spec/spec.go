@@ -11,13 +11,14 @@ import "time"
 
 // A Spec is the settings of one run. The zero value is valid, and a zero field means its default.
 type Spec struct {
-	// ID names the run's state. The default is the pipeline's name.
+	// ID names the run's state, and on Kafka its group and its own topics. The default is the pipeline's name.
 	ID        string            `yaml:"id"`
 	Sources   map[string]Source `yaml:"sources"`
 	Sinks     map[string]Sink   `yaml:"sinks"`
 	Steps     map[string]Step   `yaml:"steps"`
 	Resources map[string]Values `yaml:"resources"`
 	Runtime   Runtime           `yaml:"runtime"`
+	Kafka     Kafka             `yaml:"kafka"`
 
 	// written is what the file and the overrides said, kept for the errors that can only be found
 	// once the pipeline is known.
@@ -26,8 +27,10 @@ type Spec struct {
 
 // Source is the settings of one source.
 type Source struct {
-	// From is a file, a glob, or "-" for standard input.
+	// From is a file, a glob, "-" for standard input, or "kafka:" and a topic.
 	From string `yaml:"from"`
+	// Start is where a topic is first read from: oldest, which is the default, newest or an RFC 3339 time.
+	Start string `yaml:"start"`
 	// Codec names a codec to use in place of the pipeline's, whatever the file's name says.
 	Codec string `yaml:"codec"`
 	// TimeFormat is how CSV cells spell times: a layout of package time, unix, unix_ms, unix_us or unix_ns.
@@ -57,7 +60,7 @@ type Source struct {
 type Sink struct {
 	// Inputs names what feeds a sink that the pipeline registers, as a step's do.
 	Inputs []string `yaml:"inputs"`
-	// To is a file, "-" for standard output, or "discard:".
+	// To is a file, "-" for standard output, "kafka:" and a topic, or "discard:".
 	To string `yaml:"to"`
 	// Codec names a codec to use in place of the pipeline's, whatever the file's name says.
 	Codec string `yaml:"codec"`
@@ -97,11 +100,11 @@ type Values map[string]any
 // Runtime is the settings of the engine.
 type Runtime struct {
 	// Tasks is how many tasks each stage is split into. The default is one per core, and the most
-	// is 256.
+	// is 256. On Kafka it follows the sources' partitions, and cannot change after the first start.
 	Tasks int `yaml:"tasks" max:"256"`
 	// StateBudget is the memory that cached state and timers may take. Default 256 MiB.
 	StateBudget Bytes `yaml:"state_budget" default:"256MiB"`
-	// Epoch is the time between commits under load. Default 1 s.
+	// Epoch is the time between commits under load. Default 1 s, and on Kafka 100 ms.
 	Epoch time.Duration `yaml:"epoch" default:"1s"`
 	// IdleEpoch is the time between commits once the input is caught up. Default 100 ms.
 	IdleEpoch time.Duration `yaml:"idle_epoch" default:"100ms"`

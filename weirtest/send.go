@@ -128,7 +128,7 @@ func (e *encoder[T]) encode(i int, value *T) (encoded []byte, decoded any, err e
 
 func newEncoder[T any](r *Runner, to *weir.Source[T], values int) encoder[T] {
 	r.t.Helper()
-	e := encoder[T]{source: r.source(to.Name()), codec: (*plan.SourceHandle[T])(to).Codec(), back: make([]T, values)}
+	e := encoder[T]{source: r.source(to.Name()), codec: (*plan.SourceHandle[T])(to).Format().Codec, back: make([]T, values)}
 	if name := r.pipeline.Spec.Sources[to.Name()].Codec; name != "" {
 		if format, ok := r.pipeline.SourceFormat(to.Name()).(*formats.Source[T]); ok {
 			e.codec = format.Codec // which has the source's other settings too

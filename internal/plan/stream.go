@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/formats"
 	"github.com/weirstream/weir/internal/task"
@@ -29,25 +28,25 @@ func (s Stream[T]) Port() *task.Port { return s.port }
 
 // A SourceHandle is a source that no pipeline has read yet.
 type SourceHandle[T any] struct {
-	name  string
-	codec codec.Codec[T]
+	name   string
+	format task.SourceFormat[T]
 }
 
 // NewSourceHandle returns a source.
-func NewSourceHandle[T any](name string, c codec.Codec[T]) *SourceHandle[T] {
-	return &SourceHandle[T]{name, c}
+func NewSourceHandle[T any](name string, format task.SourceFormat[T]) *SourceHandle[T] {
+	return &SourceHandle[T]{name, format}
 }
 
 // Name returns the source's name.
 func (h *SourceHandle[T]) Name() string { return h.name }
 
-// Codec returns the source's codec.
-func (h *SourceHandle[T]) Codec() codec.Codec[T] { return h.codec }
+// Format returns how the source's records become values.
+func (h *SourceHandle[T]) Format() task.SourceFormat[T] { return h.format }
 
 // Read adds a source, whose handle is the user's form of h. eventTime and maxDelay may be nil.
 func Read[T any](p *Plan, site task.Caller, handle any, h *SourceHandle[T], eventTime task.EventTime[T], maxDelay *time.Duration) Stream[T] {
 	p.CheckName(site, "source", h.name)
-	p.CheckCodec(site, "source", h.name, h.codec)
+	p.CheckCodec(site, "source", h.name, h.format.Codec)
 	for _, other := range p.Sources {
 		switch {
 		case other.Handle == handle:
@@ -63,7 +62,7 @@ func Read[T any](p *Plan, site task.Caller, handle any, h *SourceHandle[T], even
 	}
 	n := p.add(&task.Node{Kind: "source", Name: h.name, Site: site})
 	out := p.output(n)
-	source := &Source{Source: task.NewSource(out, h.codec, eventTime), Name: h.name, Handle: handle}
+	source := &Source{Source: task.NewSource(out, h.format, eventTime), Name: h.name, Handle: handle}
 	source.MaxDelay = maxDelay
 	n.head, n.receives, n.sources = "source/"+h.name, source.Edge, []*Source{source}
 	n.heads = []string{n.head}
@@ -115,6 +114,9 @@ func (s Stream[T]) To(site task.Caller, handle any, h *SinkHandle[T]) {
 	if !slices.ContainsFunc(p.Sinks, func(other *Sink) bool { return other.Handle.(sinkUse).handle == handle }) {
 		p.CheckName(site, "sink", h.name)
 		p.CheckCodec(site, "sink", h.name, h.format.Codec)
+		if h.format.IsTombstone != nil && h.format.Key == nil {
+			p.Problem(site, "sink %q has tombstones, but no keys for them to delete: add WithKey", h.name)
+		}
 		if isDeadLetters(h.name) {
 			p.Problem(site, "sink %q is built in, and is written by c.Reject alone", deadletter.Sink)
 		}

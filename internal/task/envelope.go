@@ -40,6 +40,15 @@ type Extra struct {
 	Trace []byte
 }
 
+// newExtra takes its memory from a block, so that keyed records cost no allocation each.
+func newExtra(block *[]Extra, extra Extra) *Extra {
+	if len(*block) == cap(*block) {
+		*block = make([]Extra, 0, min(2*cap(*block)+1, 64))
+	}
+	*block = append(*block, extra)
+	return &(*block)[len(*block)-1]
+}
+
 // Child returns the envelope of the record's output with the given index, at a step with that salt.
 func (m *Meta) Child(salt uint64, index uint32) Meta {
 	child := *m

@@ -2,6 +2,8 @@ package task
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
@@ -83,6 +85,11 @@ type SinkFormat[T any] struct {
 	Key func(T) string
 	// Partition, unless nil, chooses each record's partition.
 	Partition func(value T, partitions int) int
+	// Time and Headers, unless nil, replace those of the envelope.
+	Time    func(T) time.Time
+	Headers func(value T, inherited []connect.Header) []connect.Header
+	// IsTombstone, unless nil, picks the values that delete their keys.
+	IsTombstone func(T) bool
 }
 
 // OpenSink writes a port's records to the sink that the node is named after.
@@ -136,6 +143,13 @@ func (s *sink[T]) write(value *T, meta *Meta) (err error) {
 		return err
 	}
 	r.Time, r.Headers, r.Partition = instant.Time(meta.Time), meta.Headers(), connect.AnyPartition
+	if s.format.Time != nil {
+		r.Time = s.format.Time(*value)
+	}
+	if s.format.Headers != nil {
+		r.Headers = s.format.Headers(*value, slices.Clip(r.Headers))
+	}
+	r.Tombstone = s.format.IsTombstone != nil && s.format.IsTombstone(*value)
 	if s.format.Key != nil {
 		if r.Key = append(r.Key[:0], s.format.Key(*value)...); r.Key == nil {
 			r.Key = []byte{}

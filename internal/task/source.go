@@ -65,11 +65,20 @@ type heldLetter struct {
 // An EventTime reads the time of a record from its value, or from what its connector said.
 type EventTime[T any] func(value *T, connectors time.Time) time.Time
 
+// A SourceFormat says how a source's records become values.
+type SourceFormat[T any] struct {
+	Codec codec.Codec[T]
+	// SetKey, unless nil, gives each value its record's key.
+	SetKey func(value *T, key string)
+	// Tombstone, unless nil, takes the codec's place for a record that has no value.
+	Tombstone func(key string) T
+}
+
 // NewSource completes the node at the head of a source's stage. eventTime may be nil.
-func NewSource[T any](out *Port, c codec.Codec[T], eventTime EventTime[T]) *Source {
-	format := formats.NewSource(c)
+func NewSource[T any](out *Port, given SourceFormat[T], eventTime EventTime[T]) *Source {
+	format := formats.NewSource(given.Codec)
 	s := &Source{Node: out.Node, Edge: &Edge{}, Format: format, HasTime: eventTime != nil}
-	d := &decoder[T]{source: s, hash: SourceHash(out.Node.Name), format: format, eventTime: eventTime, batches: poolOf[Batch[T]]()}
+	d := &decoder[T]{SourceFormat: given, source: s, hash: SourceHash(out.Node.Name), format: format, eventTime: eventTime, batches: poolOf[Batch[T]]()}
 	s.decode = d.decode
 	out.Node.Open = func(t *Task) (Operator, error) {
 		wire := WireOf[Batch[T]](t, out)
@@ -96,6 +105,7 @@ func (s *Source) Decode(env *Env, c *Chunk, now int64) (err error) {
 }
 
 type decoder[T any] struct {
+	SourceFormat[T]
 	source    *Source
 	hash      uint32
 	format    *formats.Source[T]
@@ -118,6 +128,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 		latest = instant.Add(now, d.source.MaxAhead)
 	}
 	var plain connect.Detail
+	var extras []Extra
 	details, n := c.Raw.Details, 0
 	for i := c.From; i < c.To; i++ {
 		for len(details) > 0 && details[0].Index < i {
@@ -129,7 +140,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 			detail = &details[0]
 			meta.Time, _ = instant.Of(detail.Time)
 			if detail.Key != nil || detail.Headers != nil {
-				meta.Extra = &Extra{Key: detail.Key, Headers: detail.Headers}
+				meta.Extra = newExtra(&extras, Extra{Key: detail.Key, Headers: detail.Headers})
 			}
 		}
 		reason, err := d.record(env, values, c.Raw.Value(i), detail, value, meta, latest)
@@ -155,6 +166,8 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 	return nil
 }
 
+var errTombstone = errors.New("the record is a tombstone, which the source takes only if it is made WithTombstones")
+
 func (d *decoder[T]) record(
 	env *Env, values formats.Decoder[T], data []byte, detail *connect.Detail, value *T, meta *Meta, latest int64,
 ) (deadletter.Reason, error) {
@@ -166,10 +179,20 @@ func (d *decoder[T]) record(
 	case len(env.Skip) > 0 && env.Skip[meta.Digest()]:
 		return deadletter.Skipped, errSkipped
 	}
-	if known := d.known(env, meta); known != nil {
+	switch known := d.known(env, meta); {
+	case detail.Tombstone && d.Tombstone == nil:
+		return deadletter.Rejected, errTombstone
+	case detail.Tombstone:
+		*value = d.Tombstone(string(detail.Key))
+	case known != nil:
 		*value = *known
-	} else if err := values.Decode(data, value); err != nil {
-		return deadletter.Undecodable, err
+	default:
+		if err := values.Decode(data, value); err != nil {
+			return deadletter.Undecodable, err
+		}
+	}
+	if d.SetKey != nil {
+		d.SetKey(value, string(detail.Key))
 	}
 	if d.eventTime == nil {
 		return "", nil
