@@ -1,4 +1,5 @@
-// Weir is the command that comes with the library. "weir new DIR" starts a project.
+// Weir is the command that comes with the library. "weir new DIR" starts a project, and "weir broker"
+// runs a throwaway Kafka to try it on.
 package main
 
 import (
@@ -19,7 +20,7 @@ func run(args []string, stdout, stderr io.Writer) (exitCode int) {
 		Use: "weir", Short: "Tools for Weir pipelines",
 		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newCommand())
+	root.AddCommand(newCommand(), brokerCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
