@@ -11,7 +11,6 @@ import (
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/deadletter"
-	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -57,12 +56,13 @@ func recordsOf[T any](g *rig, what string, c codec.Codec[T], all []*written) Rec
 // Values returns the values, in order.
 func (r Records[T]) Values() []T { return r.values }
 
-// Raw returns the records with their keys, times, headers, partitions and IDs.
+// Raw returns the records as the sink wrote them, with their keys, times, headers, partitions and IDs.
+// [SendRecords] takes them, to feed one pipeline with the output of another.
 func (r Records[T]) Raw() []Record[T] {
 	records := make([]Record[T], len(r.values))
 	for i, w := range r.written {
 		records[i] = Record[T]{
-			Value: r.values[i], Key: w.key, Time: instant.Time(w.meta.Time), Headers: w.meta.Headers(),
+			Value: r.values[i], Key: w.key, Time: w.time, Headers: w.headers, Tombstone: w.isTombstone,
 			Partition: w.partition, ID: w.from.Env.ID(&w.meta),
 		}
 	}

@@ -111,7 +111,8 @@ func (o *observer) Emitted(s *task.Step, output, value any, parent, meta *task.M
 	}
 	g := o.groupFor(s.Task.Env, parent)
 	o.emitted++
-	g.emitted = append(g.emitted, emitted{&written{value: value, meta: *meta, from: s.Task}, output, o.emitted})
+	w := &written{value: value, time: instant.Time(meta.Time), headers: meta.Headers(), meta: *meta, from: s.Task}
+	g.emitted = append(g.emitted, emitted{w, output, o.emitted})
 }
 
 func (o *observer) count(tally task.Tally) {

@@ -20,9 +20,12 @@ type Record[T any] struct {
 	Value T
 	// Key is empty if the record has none.
 	Key string
-	// Time is the connector's time in a record that is sent, and the event time in one that is written.
+	// Time is the connector's time. In a record that was written it is the event time, unless the
+	// sink is made WithTime.
 	Time    time.Time
 	Headers []connect.Header
+	// Tombstone says that the record deletes its key. One that is sent has no value, whatever Value holds.
+	Tombstone bool
 	// Partition is where the record was written, or is to be sent. A record that is sent with a key
 	// and partition 0 goes where Kafka would put that key.
 	Partition int
@@ -43,7 +46,7 @@ func SendTo[T any](r *Runner, to *weir.Source[T], partition int, values ...T) {
 	r.settle()
 }
 
-// SendRecords sends records with keys, times and headers, to any partitions at once.
+// SendRecords sends records with keys, times and headers, and tombstones, to any partitions at once.
 func SendRecords[T any](r *Runner, to *weir.Source[T], records ...Record[T]) {
 	r.t.Helper()
 	queueRecords(r, to, records)
@@ -108,7 +111,7 @@ func (r *Runner) partition(s *source, partition int) *partitionLog {
 // An encoder encodes the values of one call, and checks that they survive.
 type encoder[T any] struct {
 	source *source
-	codec  codec.Codec[T]
+	task.SourceFormat[T]
 	buffer []byte
 	kept   arena
 	// back has a place for what each value decodes to.
@@ -116,24 +119,51 @@ type encoder[T any] struct {
 }
 
 // encode returns the encoding of the value with an index, and perhaps a pointer to what that decodes to.
-func (e *encoder[T]) encode(i int, value *T) (encoded []byte, decoded any, err error) {
-	if e.buffer, err = e.codec.Encode(e.buffer[:0], value); err != nil {
+func (e *encoder[T]) encode(i int, value *T, key string) (encoded []byte, decoded any, err error) {
+	if e.buffer, err = e.Codec.Encode(e.buffer[:0], value); err != nil {
 		return nil, nil, err
 	}
 	if encoded = e.kept.copyOf(e.buffer); e.source.isLossy {
 		return encoded, nil, nil
 	}
-	return encoded, &e.back[i], task.DecodeBack(e.codec, encoded, value, &e.back[i], deep.Outside)
+	err = task.DecodeBack(e.Codec, encoded, value, &e.back[i], deep.Outside)
+	if err != nil && e.SetKey != nil { // what the codec has lost may travel in the key
+		if back, isGood := e.valueOf(encoded, key, false); isGood {
+			err = deep.Outside.Survived(value, &back)
+		}
+	}
+	return encoded, &e.back[i], err
+}
+
+// valueOf returns the value that the pipeline makes of a record, unless that is a dead letter.
+func (e *encoder[T]) valueOf(encoded []byte, key string, isTombstone bool) (value T, isGood bool) {
+	switch {
+	case !isTombstone:
+		isGood = e.Codec.Decode(encoded, &value) == nil
+	case e.Tombstone != nil:
+		value, isGood = e.Tombstone(key), true
+	}
+	if isGood && e.SetKey != nil {
+		e.SetKey(&value, key)
+	}
+	return value, isGood
 }
 
 func newEncoder[T any](r *Runner, to *weir.Source[T], values int) encoder[T] {
 	r.t.Helper()
-	e := encoder[T]{source: r.source(to.Name()), codec: (*plan.SourceHandle[T])(to).Format().Codec, back: make([]T, values)}
+	e := encoder[T]{source: r.source(to.Name()), SourceFormat: (*plan.SourceHandle[T])(to).Format(), back: make([]T, values)}
+	for _, s := range r.pipeline.Sources {
+		// The test may hold the handle that Build calls WithKey on.
+		if read, ok := s.Handle.(*weir.Source[T]); ok && s.Name == to.Name() {
+			format := (*plan.SourceHandle[T])(read).Format()
+			e.SetKey, e.Tombstone = format.SetKey, format.Tombstone
+		}
+	}
 	if name := r.pipeline.Spec.Sources[to.Name()].Codec; name != "" {
 		if format, ok := r.pipeline.SourceFormat(to.Name()).(*formats.Source[T]); ok {
-			e.codec = format.Codec // which has the source's other settings too
+			e.Codec = format.Codec // which has the source's other settings too
 		} else {
-			e.codec = chosenCodec(r, e.codec, name)
+			e.Codec = chosenCodec(r, e.Codec, name)
 		}
 	}
 	return e
@@ -156,7 +186,7 @@ func queueValues[T any](r *Runner, to *weir.Source[T], partition int, values []T
 	isRead := slices.ContainsFunc(r.pipeline.Sources, func(s *plan.Source) bool { return s.Handle == any(to) })
 	l.entries = slices.Grow(l.entries, len(values))
 	for i := range values {
-		encoded, decoded, err := e.encode(i, &values[i])
+		encoded, decoded, err := e.encode(i, &values[i], "")
 		if err != nil {
 			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
 		}
@@ -172,11 +202,13 @@ func queueRecords[T any](r *Runner, to *weir.Source[T], records []Record[T]) {
 	e := newEncoder(r, to, len(records))
 	for i := range records {
 		given := &records[i]
-		encoded, _, err := e.encode(i, &given.Value)
-		if err != nil {
-			r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
+		record, partition := connect.Record{Time: given.Time, Headers: slices.Clone(given.Headers), Tombstone: given.Tombstone}, given.Partition
+		if !given.Tombstone {
+			var err error
+			if record.Value, _, err = e.encode(i, &given.Value, given.Key); err != nil {
+				r.t.Fatalf("source %q, value %d: %v", to.Name(), i+1, err)
+			}
 		}
-		record, partition := connect.Record{Value: encoded, Time: given.Time, Headers: slices.Clone(given.Headers)}, given.Partition
 		if given.Key != "" {
 			if record.Key = []byte(given.Key); partition == 0 {
 				partition = murmur.Partition(record.Key, len(e.source.logs))

@@ -38,6 +38,7 @@ type simRecord struct {
 	Key       []byte           `json:"key,omitzero"`
 	Time      time.Time        `json:"time,omitzero"`
 	Headers   []connect.Header `json:"headers,omitzero"`
+	Tombstone bool             `json:"tombstone,omitzero"`
 }
 
 func (s *source) records() (all []simRecord) {
@@ -47,7 +48,7 @@ func (s *source) records() (all []simRecord) {
 			if detail := l.entries[i].detail; detail != nil {
 				record = detail.record
 			}
-			all = append(all, simRecord{s.name, partition, record.Value, record.Key, record.Time, record.Headers})
+			all = append(all, simRecord{s.name, partition, record.Value, record.Key, record.Time, record.Headers, record.Tombstone})
 		}
 	}
 	return all
@@ -72,10 +73,10 @@ func (s *simulation) sourcesOf(records []simRecord) map[string]*source {
 		if l.entries == nil {
 			l.entries = make([]logEntry, 0, len(records)-i)
 		}
-		if r.Key == nil && r.Headers == nil && r.Time.IsZero() {
+		if r.Key == nil && r.Headers == nil && r.Time.IsZero() && !r.Tombstone {
 			l.addValue(r.Value)
 		} else {
-			l.addRecord(connect.Record{Key: r.Key, Value: r.Value, Time: r.Time, Headers: r.Headers})
+			l.addRecord(connect.Record{Key: r.Key, Value: r.Value, Time: r.Time, Headers: r.Headers, Tombstone: r.Tombstone})
 		}
 	}
 	for _, source := range sources {

@@ -1,12 +1,14 @@
 package weirtest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/murmur"
@@ -35,9 +37,13 @@ type written struct {
 	encoded   []byte
 	key       string
 	partition int
-	meta      task.Meta
-	from      *task.Task
-	by        *task.Node
+	// time and headers are those of meta, unless the sink gives its own.
+	time        time.Time
+	headers     []connect.Header
+	isTombstone bool
+	meta        task.Meta
+	from        *task.Task
+	by          *task.Node
 }
 
 func (s *sink) Partitions() int  { return s.partitions }
@@ -53,7 +59,13 @@ func (s *sink) Tap(payload []byte, from *task.Task, by *task.Node, r *connect.Re
 	}
 	w := &s.spare[0]
 	s.spare = s.spare[1:]
-	*w = written{value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition, meta: *meta, from: from, by: by}
+	*w = written{
+		value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition,
+		time: r.Time, headers: slices.Clone(r.Headers), isTombstone: r.Tombstone, meta: *meta, from: from, by: by,
+	}
+	for i := range w.headers { // a sink may keep nothing of a record
+		w.headers[i].Value = bytes.Clone(w.headers[i].Value)
+	}
 	switch {
 	case r.Partition != connect.AnyPartition:
 	case r.Key != nil:

@@ -58,10 +58,9 @@ func Given[T any](run *Trial, source *weir.Source[T]) (values []T) {
 	if r.sources[source.Name()] == nil {
 		r.t.Fatalf("the pipeline does not read source %q: it reads %q", source.Name(), run.given.pipeline.Names().Sources)
 	}
-	c := newEncoder(run.given, source, 0).codec // which the spec may have chosen
+	e := newEncoder(run.given, source, 0) // whose codec the spec may have chosen
 	for _, record := range r.sources[source.Name()].records() {
-		var value T
-		if c.Decode(record.Value, &value) == nil {
+		if value, isGood := e.valueOf(record.Value, string(record.Key), record.Tombstone); isGood {
 			values = append(values, value)
 		}
 	}
