@@ -1,0 +1,211 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weirstream/weir/internal/broker"
+	"github.com/weirstream/weir/spec"
+)
+
+const (
+	redialPause = 200 * time.Millisecond
+	// probeTimeout bounds each experiment that looks for the reason why a broker hung up.
+	probeTimeout = 2 * time.Second
+)
+
+// Connect returns a client once a broker has answered. The settings have their defaults filled in.
+//
+// It gives up after the connect timeout, or at once if the brokers' TLS or login does not match the
+// settings. From then on the client waits out outages.
+func Connect(ctx context.Context, settings spec.Kafka, logger *slog.Logger) (broker.Client, error) {
+	security, err := load(settings)
+	if err != nil {
+		return nil, err
+	}
+	limited, cancel := context.WithTimeout(ctx, settings.ConnectTimeout)
+	defer cancel()
+
+	advice := "check kafka.brokers, and that the brokers are running"
+	advertised, err := security.greetAny(limited, settings.Brokers)
+	if err == nil {
+		advice = "kafka.brokers answered, but gave this as the cluster's address: check the brokers' advertised.listeners"
+		_, err = security.greetAny(limited, advertised)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("connecting to Kafka: %w", ctx.Err())
+	case isTransient(err):
+		return nil, fmt.Errorf("no Kafka broker answered within %s (%v): %s", settings.ConnectTimeout, err, advice)
+	case err != nil:
+		return nil, err
+	}
+	c, err := newClient(settings, security, logger)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// greetAny tries all the addresses until one answers, and returns those that the cluster advertises.
+func (s security) greetAny(ctx context.Context, addresses []string) ([]string, error) {
+	type result struct {
+		advertised []string
+		err        error
+	}
+	var greeters sync.WaitGroup
+	defer greeters.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan result, len(addresses))
+	for _, address := range addresses {
+		greeters.Go(func() {
+			advertised, err := s.greet(ctx, address)
+			results <- result{advertised, err}
+		})
+	}
+	var silences []string
+	for range addresses {
+		r := <-results
+		if !isTransient(r.err) {
+			return r.advertised, r.err
+		}
+		silences = append(silences, r.err.Error())
+	}
+	return nil, transient{errors.New(strings.Join(silences, "; "))}
+}
+
+// greet tries one address until it answers, proves to be set up otherwise than we are, or time is up.
+func (s security) greet(ctx context.Context, address string) ([]string, error) {
+	var last error
+	var suspected string
+	for {
+		advertised, err := s.listBrokers(ctx, address)
+		if err == nil {
+			return advertised, nil
+		}
+		if ctx.Err() != nil {
+			return nil, transient{fmt.Errorf("%s: %v", address, cmp.Or(last, errors.New("no answer")))}
+		}
+		last = err
+		if dial, ok := errors.AsType[*net.OpError](err); ok {
+			last = dial.Err // The rest repeats the address.
+		}
+		mismatch := mismatchIn(err)
+		if mismatch == "" && isHangUp(err) {
+			// A broker that is starting hangs up too, so a finding counts when it is made twice.
+			found := s.probe(ctx, address)
+			if found == suspected {
+				mismatch = found
+			}
+			suspected = found
+		}
+		if mismatch != "" {
+			return nil, fmt.Errorf("the Kafka broker at %s %s", address, mismatch)
+		}
+		sleep(ctx, redialPause)
+	}
+}
+
+func (s security) listBrokers(ctx context.Context, address string) ([]string, error) {
+	response, err := s.askOnce(ctx, address, brokersRequest())
+	if err != nil {
+		return nil, err
+	}
+	var advertised []string
+	for _, b := range response.(*kmsg.MetadataResponse).Brokers {
+		advertised = append(advertised, net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))
+	}
+	if len(advertised) == 0 {
+		return nil, errors.New("it knows of no running broker")
+	}
+	return advertised, nil
+}
+
+func (s security) askOnce(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, error) {
+	conn, err := s.open([]string{address})
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return conn.SeedBrokers()[0].Request(ctx, request)
+}
+
+const (
+	needsTLS   = "expects TLS: set kafka.tls.enabled, or use its plaintext port"
+	lacksTLS   = "does not use TLS on that port: remove kafka.tls, or use its TLS port"
+	needsLogin = "expects a login: set kafka.sasl.mechanism, kafka.sasl.user and kafka.sasl.password"
+	badLogin   = "refused the login: check kafka.sasl.user, the password and kafka.sasl.mechanism"
+)
+
+// mismatchIn says what is wrong with the settings, if the error alone shows it.
+func mismatchIn(err error) string {
+	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Sprintf("has a certificate that is not trusted (%v): check kafka.tls.ca_file and kafka.tls.server_name", untrusted.Err)
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return lacksTLS
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return fmt.Sprintf("refused the TLS connection (%v): check kafka.tls.cert_file and kafka.tls.key_file", alert.Err)
+	}
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return badLogin
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return "does not offer that way to log in: check kafka.sasl.mechanism"
+	case errors.Is(err, kerr.IllegalSaslState):
+		return "takes no login on that port: remove kafka.sasl, or use its SASL port"
+	case strings.Contains(err.Error(), "tls alert record"): // franz-go has no type for this.
+		return needsTLS
+	}
+	return ""
+}
+
+// isHangUp says whether a connection was made, and then broken by the other side.
+func isHangUp(err error) bool {
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		return failed.Op != "dial"
+	}
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+// probe finds out why a broker hangs up, by asking the one question that needs no login, with and
+// without TLS. It sends no credentials but the client's certificate.
+func (s security) probe(ctx context.Context, address string) string {
+	try := func(config *tls.Config) error {
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		_, err := security{tls: config}.askOnce(ctx, address, kmsg.NewPtrApiVersionsRequest())
+		return err
+	}
+	switch err := try(s.tls); {
+	case err == nil && s.login == nil:
+		return needsLogin
+	case err == nil:
+		return badLogin
+	case s.tls != nil:
+		if try(nil) == nil {
+			return lacksTLS
+		}
+	default:
+		err := try(&tls.Config{MinVersion: tls.VersionTLS12})
+		if err == nil || mismatchIn(err) != "" && mismatchIn(err) != lacksTLS {
+			return needsTLS
+		}
+	}
+	return ""
+}
