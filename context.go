@@ -137,19 +137,19 @@ type Origin struct {
 }
 
 // Parent returns the record in hand in a form that a keyless hook can emit for.
-func (c *Context[K, O]) Parent() Parent { return Parent{*c.step.Meta, true} }
+func (c *Context[K, O]) Parent() Parent { return Parent{c.step.Parent(), true} }
 
 // A Parent stands for an earlier record of the same bundle.
 type Parent struct {
-	meta  task.Meta
-	isSet bool
+	record task.Parent
+	isSet  bool
 }
 
-func (p *Parent) envelope() *task.Meta {
+func (p *Parent) checked() *task.Parent {
 	if !p.isSet {
 		task.Abort(task.Fatal(errors.New("EmitFor is given a zero Parent: get one from c.Parent()")))
 	}
-	return &p.meta
+	return &p.record
 }
 
 // A TaskContext is given to the hooks that have no key. It cannot reach keyed state or timers.
@@ -159,9 +159,9 @@ type TaskContext[O any] struct {
 }
 
 // Emit adds a record that has no event time, which a step that works on time makes a dead letter.
-func (c *TaskContext[O]) Emit(record O) { c.out.EmitFor(nil, record) }
+func (c *TaskContext[O]) Emit(record O) { c.out.EmitOrphan(record) }
 
 // EmitFor adds a record that has the event time and headers of an earlier one.
 func (c *TaskContext[O]) EmitFor(parent Parent, record O) {
-	c.out.EmitFor(parent.envelope(), record)
+	c.out.EmitFor(parent.checked(), record)
 }

@@ -42,7 +42,7 @@ func (o *Output[T]) Emit(c KeyScope, record T) { o.in(c.keyedStep()).Emit(record
 
 // EmitFor is [TaskContext.EmitFor] for this output.
 func (o *Output[T]) EmitFor(c Scope, parent Parent, record T) {
-	o.in(c.anyStep()).EmitFor(parent.envelope(), record)
+	o.in(c.anyStep()).EmitFor(parent.checked(), record)
 }
 
 func (o *Output[T]) in(s *task.Step) *task.StepOutput[T] {

@@ -324,3 +324,20 @@ func TestRecordsFromNoPartitionMeetInOneTask(t *testing.T) {
 	})
 	weirtest.Output(r, lines).InOrder("1", "2", "3")
 }
+
+func TestIDsFromEmitForDoNotDependOnTasksOrEpochs(t *testing.T) {
+	ids := func(options ...weirtest.Option) (all []string) {
+		r := weirtest.Start(t, func(p *weir.Pipeline) {
+			weir.Process("buffer", weir.Read(p, events), func() *buffering { return &buffering{calls: new([]string)} }).To(lines)
+		}, options...)
+		weirtest.SendTo(r, events, 1, event{}, event{}, event{})
+		for _, record := range weirtest.Output(r, lines).Raw() {
+			all = append(all, record.ID)
+		}
+		return all
+	}
+	one, other := ids(weirtest.Set("runtime.tasks", 1)), ids(weirtest.Set("runtime.epoch_records", 1))
+	if len(slices.Compact(slices.Clone(one))) != 3 || !slices.Equal(one, other) {
+		t.Errorf("got the IDs %v, and then %v", one, other)
+	}
+}

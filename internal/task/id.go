@@ -13,14 +13,21 @@ import (
 // when asked for.
 type Digest [16]byte
 
+// An identity is the part of an envelope that no other record has.
+type identity [24]byte
+
+func (m *Meta) identity() (id identity) {
+	binary.BigEndian.PutUint32(id[0:], m.Source)
+	binary.BigEndian.PutUint32(id[4:], m.Partition)
+	binary.BigEndian.PutUint64(id[8:], uint64(m.Offset))
+	binary.BigEndian.PutUint64(id[16:], m.Lineage)
+	return id
+}
+
 // Digest returns the record's digest.
 func (m *Meta) Digest() Digest {
-	var identity [24]byte
-	binary.BigEndian.PutUint32(identity[0:], m.Source)
-	binary.BigEndian.PutUint32(identity[4:], m.Partition)
-	binary.BigEndian.PutUint64(identity[8:], uint64(m.Offset))
-	binary.BigEndian.PutUint64(identity[16:], m.Lineage)
-	return xxh3.Hash128(identity[:]).Bytes()
+	id := m.identity()
+	return xxh3.Hash128(id[:]).Bytes()
 }
 
 // ID returns a record's ID: the incarnation and the digest in hexadecimal, with a dash between.

@@ -43,19 +43,46 @@ func (o *StepOutput[T]) Emit(value T) {
 	}
 }
 
-// EmitFor adds an output of an earlier record, or of none if that is nil.
-func (o *StepOutput[T]) EmitFor(parent *Meta, value T) {
-	meta := o.step.orphan()
-	if parent == nil && (o.step.Hook == "OnEnd" || o.step.Hook == "OnTick") { // as many times as there are tasks
-		o.step.Task.Note(o.step.Node, ByOrder)
+// A Parent is a record that a function may emit for once it is no longer in hand.
+type Parent struct {
+	meta Meta
+	// bundle is the step's count of finished bundles when the record came.
+	bundle uint64
+}
+
+// Parent returns the record in hand.
+func (s *Step) Parent() Parent { return Parent{*s.Meta, s.bundles} }
+
+// EmitFor adds an output of an earlier record.
+func (o *StepOutput[T]) EmitFor(parent *Parent, value T) {
+	s := o.step
+	var meta Meta
+	if parent.bundle == s.bundles {
+		if s.emittedFor == nil {
+			s.emittedFor = map[identity]uint32{}
+		}
+		id := parent.meta.identity()
+		meta = parent.meta.Child(^s.Node.Salt, s.emittedFor[id])
+		s.emittedFor[id]++
+	} else { // how many outputs the parent has had is forgotten, so the ID is only unique
+		unique := s.orphan()
+		meta = parent.meta.Child(unique.Lineage+mix(uint64(unique.Offset)), 0)
+		s.Task.Note(s.Node, ByOrder)
 	}
-	if parent != nil {
-		// How many outputs the parent has had is not known, so the ID is only unique.
-		meta = parent.Child(meta.Lineage+mix(uint64(meta.Offset)), 0)
-		meta.Mark = max(meta.Mark, o.step.Promised())
-	}
+	meta.Mark = max(meta.Mark, s.Promised())
 	if o.Add(value, &meta); o.watched {
-		o.watch(parent)
+		o.watch(&parent.meta)
+	}
+}
+
+// EmitOrphan adds an output of no record.
+func (o *StepOutput[T]) EmitOrphan(value T) {
+	s := o.step
+	if s.Hook == "OnEnd" || s.Hook == "OnTick" { // as many times as there are tasks
+		s.Task.Note(s.Node, ByOrder)
+	}
+	if o.Add(value, new(s.orphan())); o.watched {
+		o.watch(nil)
 	}
 }
 

@@ -34,6 +34,9 @@ type Step struct {
 	// OnTime starts with so many inputs' held records, of which the first are tables'.
 	held, heldTables int
 	isSetUp          bool
+	// bundles counts those that have finished, and emittedFor what EmitFor gave each record of the open one.
+	bundles    uint64
+	emittedFor map[identity]uint32
 	// instance names the step and its task.
 	instance []byte
 	logger   *slog.Logger
@@ -159,6 +162,9 @@ func (s *Step) Bundle(work func() error) error {
 	}
 	if err := s.call("FinishBundle", s.Hooks.FinishBundle); err != nil {
 		return err
+	}
+	if s.bundles++; len(s.emittedFor) > 0 {
+		clear(s.emittedFor)
 	}
 	return s.Flush(1)
 }
