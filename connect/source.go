@@ -48,6 +48,8 @@ type Partition struct {
 	// Sequential says that opening at a position is slow or impossible. The runtime then keeps
 	// the records of the open epoch in memory, and retries from those.
 	Sequential bool
+	// Start, unless nil, is the position to open it at if it has never been read.
+	Start []byte
 }
 
 // A Reader reads one partition. Its methods are never called concurrently.

@@ -18,6 +18,9 @@ func TestResolveFillsDefaults(t *testing.T) {
 			Tasks: min(runtime.GOMAXPROCS(0), 256), StateBudget: 256 << 20, Epoch: time.Second,
 			IdleEpoch: 100 * time.Millisecond, EpochBytes: 64 << 20, StopTimeout: 30 * time.Second,
 		},
+		Kafka: spec.Kafka{
+			ConnectTimeout: 10 * time.Second, SessionTimeout: 10 * time.Second, TransactionTimeout: 10 * time.Second, HangTimeout: 5 * time.Minute,
+		},
 	})
 }
 

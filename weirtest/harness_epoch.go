@@ -14,7 +14,7 @@ func (h *Harness[K, I, O]) openTask() (err error) {
 		stage.Nodes = append(stage.Nodes, input.Node)
 	}
 	stage.Nodes = append(stage.Nodes, h.step.Node)
-	if h.task, err = task.Open(&h.env, stage, 0, h.store.View(), h.checkpoint); err != nil {
+	if h.task, err = task.Open(&h.env, task.Seat{Stage: stage}, h.store.View(), h.checkpoint); err != nil {
 		return err
 	}
 	return h.task.Run(h.turn())

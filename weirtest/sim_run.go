@@ -230,7 +230,7 @@ func (run *simRun) Sealed() {
 }
 
 // Opened implements [local.Journal].
-func (run *simRun) Opened(origin func(source, partition uint32) task.Origin, tasks int) {
+func (run *simRun) Opened(_ int, origin func(source, partition uint32) task.Origin, tasks int) {
 	run.origin = origin
 	run.log.Opened(tasks)
 	run.tell(moment{Kind: "start", Text: "start with " + counted(tasks, "task")})

@@ -110,7 +110,8 @@ func (s *source) takeDecoded(partition string, offset int64) (decoded any) {
 	return decoded
 }
 
-func (*source) SetsWatermarks() {}
+func (*source) SetsWatermarks()    {}
+func (*source) NumbersPartitions() {}
 
 func (s *source) Partitions(context.Context) (partitions []connect.Partition, _ error) {
 	for i, l := range s.logs {

@@ -123,7 +123,13 @@ func (d *definition[K, T, A, R]) feedThroughCombiner(keyed plan.Keyed[K, T], acc
 		}
 		return openCombiner(d, t, from, parts, late), nil
 	}
-	d.in = plan.Receive(step, sender, edge, func(t *task.Task, out *task.Port) task.Operator {
+	layout := func() plan.Layout {
+		if !d.combines() {
+			return plan.LayoutOf(0, records.Codec)
+		}
+		return plan.LayoutOf(1, parts.Codec) // the version tells parts from records of the same type
+	}
+	d.in = plan.Receive(step, sender, plan.Shuffle{Edge: edge, Layout: layout}, func(t *task.Task, out *task.Port) task.Operator {
 		if !d.combines() {
 			return records.OpenReceiver(t, out)
 		}

@@ -19,7 +19,7 @@ var statesCodec = codec.CBOR[[]plan.StateInfo]()
 // Check says why a pipeline cannot run on a store, naming every state that is in the way.
 // If it can, Check adds the new catalog to the changes, and returns the caches that must be dropped.
 func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state.Name, err error) {
-	var stored, declared []plan.StateInfo
+	var stored []plan.StateInfo
 	data, found, err := view.Get(store.Catalog.Key(nil, nil))
 	if found {
 		err = statesCodec.Decode(data, &stored)
@@ -27,22 +27,38 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the catalog of the state: %w", err)
 	}
+	var inUse []state.Name
+	for _, old := range stored {
+		if empty, err := store.IsEmpty(view, old.Name.Prefix(state.Entries)); err != nil {
+			return nil, err
+		} else if !empty {
+			inUse = append(inUse, old.Name)
+		}
+	}
+	next, stale, err := Succeed(slices.DeleteFunc(stored, func(old plan.StateInfo) bool { return !slices.Contains(inUse, old.Name) }), p)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := statesCodec.Encode(nil, &next)
+	changes.Put(store.Catalog, nil, encoded)
+	return stale, err
+}
+
+// Succeed is [Check] for states that are all taken to have values. It returns the new catalog, and
+// may change the old one.
+func Succeed(stored []plan.StateInfo, p *plan.Plan) (inUse []plan.StateInfo, stale []state.Name, err error) {
+	var declared []plan.StateInfo
 	for _, step := range p.Steps {
 		declared = append(declared, step.States...)
 	}
 	problems := []error{checkPrefixes(declared)}
 	// A version that a state never had here is none of this store's business.
-	inUse := slices.Clone(declared)
+	inUse = slices.Clone(declared)
 	for i := range inUse {
 		inUse[i].Layouts = inUse[i].Layouts[max(len(inUse[i].Layouts)-1, 0):]
 	}
 	var goneSteps []string
 	for _, old := range stored {
-		if empty, err := store.IsEmpty(view, old.Name.Prefix(state.Entries)); err != nil {
-			return nil, err
-		} else if empty {
-			continue
-		}
 		why := "the pipeline no longer declares it: declare it again, under the same step and name"
 		i := slices.IndexFunc(declared, func(info plan.StateInfo) bool { return info.Name == old.Name })
 		if i >= 0 {
@@ -68,12 +84,7 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 		}
 	}
 	problems = slices.CompactFunc(problems, func(a, b error) bool { return a != nil && b != nil && a.Error() == b.Error() })
-	if err := errors.Join(problems...); err != nil {
-		return nil, err
-	}
-	encoded, err := statesCodec.Encode(nil, &inUse)
-	changes.Put(store.Catalog, nil, encoded)
-	return stale, err
+	return inUse, stale, errors.Join(problems...)
 }
 
 func incompatibility(old, now plan.StateInfo) string {

@@ -17,8 +17,6 @@ import (
 type calls struct {
 	// signal has a value if the engine should look for finished calls, or a finished commit.
 	signal chan struct{}
-	// unreported counts the calls of the present tasks that those have not been told the end of.
-	unreported int
 	// waits holds how to wait for each goroutine that the scheduler may have put off.
 	waits []func()
 
@@ -92,8 +90,7 @@ func (e *Engine) request(w *worker, call *task.Call) {
 	if i < 0 {
 		i, c.gates = len(c.gates), append(c.gates, newGate(*call.Limits, e.steady(e.openedAt)))
 	}
-	c.gates[i].queue = append(c.gates[i].queue, &request{Call: call, worker: w, gate: c.gates[i], life: e.life})
-	c.unreported++
+	c.gates[i].queue = append(c.gates[i].queue, &request{Call: call, worker: w, gate: c.gates[i], life: w.share.life})
 }
 
 // tendCalls starts the calls that may start, and tells the tasks of those that are over.
@@ -129,9 +126,8 @@ func (e *Engine) tendCalls() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, r := range c.finished {
-		if r.life.Err() == nil {
+		if !r.isCancelled() {
 			r.worker.Finish(r.Call)
-			c.unreported--
 		}
 	}
 	clear(c.finished)
@@ -201,15 +197,19 @@ func (c *calls) await() bool {
 	return len(waits) > 0
 }
 
-// forget drops the calls of tasks that are being closed. Those in flight have been cancelled.
+// forget drops the calls of tasks that have been closed. Those in flight have been cancelled.
 func (c *calls) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, g := range c.gates {
-		g.queue = nil
+		g.queue = slices.DeleteFunc(g.queue, (*request).isCancelled)
 	}
-	for _, r := range c.slow {
-		c.end(r)
-	}
-	c.unreported, c.slow = 0, nil
+	c.slow = slices.DeleteFunc(c.slow, func(r *request) bool {
+		if r.isCancelled() {
+			c.end(r)
+		}
+		return r.isCancelled()
+	})
 }
+
+func (r *request) isCancelled() bool { return r.life.Err() != nil }

@@ -1,4 +1,5 @@
-// Package local is the embedded runtime: it drives all of a pipeline's tasks in one process.
+// Package local drives the tasks that one process has: all of a pipeline's in the embedded runtime,
+// and some shares of them in a cluster's worker.
 //
 // Work goes in rounds. In a round, reading, decoding and every task that has input run at once, on
 // what the round before left for them; between rounds one goroutine moves their results along.
@@ -6,24 +7,22 @@
 // delivery does not depend on the cores.
 //
 // All stages share one epoch. To end it the engine stops reading, lets the rounds run dry and seals
-// every task. One write to the store commits it, while the next epoch is computed.
+// every task. One write to the store, or one transaction, commits it while the next epoch is computed.
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/internal/catalog"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/keys"
-	"github.com/weirstream/weir/internal/outbox"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
@@ -45,7 +44,10 @@ const (
 // Config is a pipeline and the parts that it runs on. The engine closes none of them.
 type Config struct {
 	Pipeline *plan.Bound
-	Store    store.Store
+	// Cluster is nil in the embedded runtime. With one there is no Store, and Sources only stand for
+	// those that come with each share.
+	Cluster Cluster
+	Store   store.Store
 	// Sources and Sinks have a connector for each of the pipeline's, and for the dead letters.
 	Sources map[string]connect.Source
 	Sinks   map[string]connect.Sink
@@ -56,7 +58,9 @@ type Config struct {
 	Incarnation uint64
 	Now         func() time.Time
 	Scheduler   Scheduler
-	Logger      *slog.Logger
+	// Cores is how many the scheduler has, which only a cluster needs to say.
+	Cores  int
+	Logger *slog.Logger
 
 	// FirstBatch is how many records the first read takes. Reads grow from there.
 	FirstBatch int
@@ -69,7 +73,7 @@ type Config struct {
 	Watch   *atomic.Pointer[task.Node]
 }
 
-// An Engine runs one pipeline. Only [Engine.Status] may be called from other goroutines.
+// An Engine runs one pipeline. Other goroutines may call only the methods that say so.
 type Engine struct {
 	Config
 	ctx context.Context
@@ -81,39 +85,45 @@ type Engine struct {
 	openedAt    time.Time
 	askedToStop bool
 
-	// manifest is that of the last sealed epoch.
-	manifest manifest
-	inputs   []*input
-	outbox   *outbox.Outbox
-	// workers holds the tasks of each stage in turn. endLife cancels the calls that they asked for.
+	shares []*share
+	// inputs and workers are those of all the shares, and the workers are in the order of the stages.
+	inputs  []*input
 	workers []*worker
-	first   map[*task.Stage]int
-	life    context.Context
-	endLife context.CancelFunc
+	// held has each of a cluster's shares at its index, or nil. mayReroute says that their links may be out of date.
+	held       []*share
+	mayReroute bool
+	// completed names the endless visitors that have been told to complete.
+	completed []string
+	isWoken   atomic.Bool
 
 	rounds   rounds
 	calls    calls
 	epoch    epoch
 	inFlight *commit
-	// unsaved holds changes that go with the next commit and survive a rollback.
-	unsaved store.Changes
-	retry   retry
+	// seals counts the epochs that this engine has sealed.
+	seals uint64
+	retry retry
 
 	statusMu sync.Mutex
 	status   Status
-	// completing names the endless visitors that have been told to complete since the last round.
+	// completing names the endless visitors that have been told so since the last round.
 	completing []string
 }
 
 // A worker is a task, with what the engine knows of it.
 type worker struct {
 	*task.Task
-	turn task.Turn
-	err  error
-	// timers counts those handled in the open epoch.
+	share *share
+	turn  task.Turn
+	err   error
+	// hasRun says that it has run in the open epoch, and timers counts those that it handled.
+	hasRun                    bool
 	timers                    int
 	bytes, dirtyBytes, grewBy int64
-	changes                   store.Changes
+	// changes, checkpoint and tally are those of its last seal.
+	changes    store.Changes
+	checkpoint task.Checkpoint
+	tally      task.Tally
 }
 
 // Open resumes a pipeline from its store, or starts it if the store is new. It checks the state
@@ -126,56 +136,36 @@ func Open(ctx context.Context, config Config) (_ *Engine, err error) {
 		}
 	}()
 	e.rounds.pace, e.retry.resumeAt, e.openedAt = newPace(config.FirstBatch), instant.None, config.Now()
-	if err := e.load(); err != nil {
+	e.taskNow = instant.None
+	if err := e.makeEnv(); err != nil {
 		return nil, err
 	}
-	e.taskNow = e.manifest.Clock
-	e.readClock()
-	for _, in := range e.inputs {
-		if err := in.start(ctx); err != nil {
-			return nil, fmt.Errorf("source %q: %w", in.Name, err)
-		}
-	}
-	e.status = Status{Total: e.manifest.Counts.clone(), Complete: e.manifest.Complete, WasComplete: e.manifest.Complete}
-	if e.manifest.Complete && e.outbox.IsDrained() {
+	if e.Cluster != nil {
+		e.readClock()
+		e.epoch.started = e.now
 		return e, nil
 	}
-	if err := e.outbox.Open(ctx); err != nil {
+	s := &share{store: e.Store}
+	e.shares = []*share{s}
+	isFinite := func(source string) bool { return e.Until == End || e.Pipeline.Spec.Sources[source].Finite }
+	if err := e.loadShare(s, e.Sources, isFinite); err != nil {
 		return nil, err
 	}
-	e.epoch.started = e.now
+	e.gather()
+	e.status = Status{Total: s.manifest.Counts.clone(), Complete: s.manifest.Complete, WasComplete: s.manifest.Complete}
+	if e.env.Incarnation, e.epoch.started = s.manifest.Incarnation, e.now; s.manifest.Complete && s.outbox.IsDrained() {
+		return e, nil
+	}
+	if err := s.outbox.Open(ctx); err != nil {
+		return nil, err
+	}
 	return e, nil
 }
 
-func (e *Engine) load() (err error) {
-	view := e.Store.View()
-	defer view.Close()
-	if e.manifest, err = loadManifest(view, e.Pipeline.Spec.ID, e.Incarnation); err != nil {
-		return err
-	}
-	stale, err := catalog.Check(view, e.Pipeline.Plan, &e.unsaved)
-	for _, name := range stale {
-		err = cmp.Or(err, catalog.Drop(e.Store, name))
-	}
-	if err != nil {
-		return err
-	}
-	for _, source := range e.Pipeline.Sources {
-		in := newInput(source, e.Sources[source.Name], e.Pipeline.Spec.Sources[source.Name], e.Until)
-		if err := in.load(view, e.manifest.source(source.Name)); err != nil {
-			return err
-		}
-		e.inputs = append(e.inputs, in)
-	}
-	if e.manifest.Ending && !e.sourcesEnded() {
-		return errors.New("the pipeline has a new source, but its input has ended and its windows and timers are closed: start with new state")
-	}
+func (e *Engine) makeEnv() error {
 	standstill, err := Standstill(e.Pipeline, e.Sources, e.Until)
-	if err != nil {
-		return err
-	}
 	e.env = task.Env{
-		Incarnation: e.manifest.Incarnation, Sinks: e.Sinks, Origin: e.origin, Params: e.Pipeline.Params, Standstill: standstill,
+		Incarnation: e.Incarnation, Sinks: e.Sinks, Origin: e.origin, Params: e.Pipeline.Params, Standstill: standstill,
 		Endless:  e.endlessVisitors(),
 		Resource: func(name string) (any, error) { return e.Pipeline.Resources.Get(e.ctx, name) },
 		Logger:   e.Logger, Context: e.ctx, Strict: e.Strict, Watch: e.Watch,
@@ -186,8 +176,28 @@ func (e *Engine) load() (err error) {
 			e.env.Skip[digest] = true
 		}
 	}
-	e.outbox, err = outbox.Load(view, e.Sinks)
 	return err
+}
+
+func (e *Engine) origin(source, partition uint32) task.Origin {
+	for i := range min(len(e.inputs), len(e.Pipeline.Sources)) {
+		switch in := e.inputs[i]; {
+		case in.hash != source:
+		case in.isNumbered: // the partition may be another share's
+			return task.Origin{Source: in.Name, Partition: strconv.Itoa(int(partition))}
+		case int(partition) < len(in.partitions):
+			return in.partitions[partition].origin()
+		}
+	}
+	return task.Origin{}
+}
+
+// width is how many jobs keep the cores busy.
+func (e *Engine) width() int {
+	if e.Cluster != nil {
+		return max(e.Cores, 1)
+	}
+	return e.Pipeline.Stages[0].Tasks
 }
 
 // Standstill finds the steps whose event time could never move, and says why for each.
@@ -232,60 +242,6 @@ func (e *Engine) steady(read time.Time) int64 {
 	return instant.Add(instant.Clamp(e.openedAt), read.Sub(e.openedAt))
 }
 
-// openTasks makes tasks that go on from the last committed epoch.
-func (e *Engine) openTasks() error {
-	tasks := e.Pipeline.Spec.Runtime.Tasks
-	if e.manifest.Ending { // some tasks may have had their OnEnd, so they must stay who they are
-		tasks = e.manifest.Tasks
-	}
-	e.first = make(map[*task.Stage]int, len(e.Pipeline.Stages))
-	for i, stage := range e.Pipeline.Stages {
-		stage.Tasks, e.first[stage] = tasks, i*tasks
-	}
-	if e.Journal != nil {
-		e.env.Recorder = e.Journal.Recorder()
-		e.Journal.Opened(e.origin, tasks)
-	}
-	e.life, e.endLife = context.WithCancel(e.ctx)
-	for _, stage := range e.Pipeline.Stages {
-		for i := range tasks {
-			t, err := task.Open(&e.env, stage, i, e.Store.View(), e.manifest.checkpoint(stage.Name, i, tasks))
-			if e.workers = append(e.workers, &worker{Task: t}); err != nil {
-				return err
-			}
-		}
-	}
-	for _, in := range e.inputs {
-		in.promised = task.Unstarted
-	}
-	e.sendProgress()
-	return nil
-}
-
-func (e *Engine) tasksOf(stage *task.Stage) []*worker {
-	return e.workers[e.first[stage]:][:stage.Tasks]
-}
-
-// closeTasks lets go of the tasks, and returns what tears their functions down.
-func (e *Engine) closeTasks() (tearDown func() error) {
-	if e.endLife != nil {
-		e.endLife()
-	}
-	e.calls.forget()
-	workers := e.workers
-	e.workers = nil
-	for _, w := range workers {
-		w.Space.Close()
-	}
-	return func() error {
-		var errs []error
-		for _, w := range workers {
-			errs = append(errs, w.TearDown())
-		}
-		return errors.Join(errs...)
-	}
-}
-
 // Close tears the functions down and closes the readers and writers. It commits nothing.
 func (e *Engine) Close() error {
 	tearDown, err := e.Abandon()
@@ -295,25 +251,24 @@ func (e *Engine) Close() error {
 
 // Abandon is Close as a crash would do it: tearing the functions down is left to the caller.
 func (e *Engine) Abandon() (tearDown func() error, err error) {
-	errs := []error{e.awaitCommit()}
-	for _, in := range e.inputs {
-		for _, p := range in.partitions {
-			errs = append(errs, p.closeReader())
-		}
+	err = e.awaitCommit()
+	for _, s := range e.shares {
+		err = errors.Join(err, s.disconnect())
 	}
-	if e.outbox != nil {
-		errs = append(errs, e.outbox.Close())
+	return e.closeTasks(e.shares...), err
+}
+
+func (e *Engine) warnOfTearDown(err error) {
+	if err != nil {
+		e.Logger.Warn("a function that was being discarded failed to tear down", "error", err)
 	}
-	return e.closeTasks(), errors.Join(errs...)
 }
 
 // StepFor returns, for a test to read and write state through between settles, the instance of a
 // function's step that owns a routed key.
 func (e *Engine) StepFor(node *task.Node, routed []byte) (*task.Step, error) {
-	if e.workers == nil {
-		if err := e.openTasks(); err != nil {
-			return nil, err
-		}
+	if err := e.openTasks(); err != nil {
+		return nil, err
 	}
 	for _, w := range e.workers {
 		if s := w.Step(node); s != nil && keys.RouteOf(routed).Task(w.Stage.Tasks) == w.Index {

@@ -14,7 +14,6 @@ type epoch struct {
 	records int
 	// hasWork says that something besides reading has happened, such as a timer.
 	hasWork bool
-	counts  Counts
 }
 
 // A commit is a sealed epoch on its way to the store and the sinks.
@@ -27,26 +26,33 @@ type commit struct {
 
 // hasChanges reports whether the open epoch is worth a commit.
 func (e *Engine) hasChanges() bool {
-	return e.hasDoneWork() || slices.ContainsFunc(e.workers, func(w *worker) bool { return w.dirtyBytes > 0 }) ||
-		slices.ContainsFunc(e.inputs, func(in *input) bool {
+	return e.hasDoneWork() || slices.ContainsFunc(e.shares, (*share).hasChanges)
+}
+
+func (s *share) hasChanges() bool {
+	return s.owesNews() || slices.ContainsFunc(s.workers, func(w *worker) bool { return w.dirtyBytes > 0 }) ||
+		slices.ContainsFunc(s.inputs, func(in *input) bool {
 			return in.record != in.sealed || slices.ContainsFunc(in.partitions, func(p *partition) bool { return p.changed })
 		})
 }
 
 func (e *Engine) hasDoneWork() bool {
-	return e.epoch.records > 0 || e.epoch.hasWork || e.outbox.Bytes() > 0 || e.isComplete() != e.manifest.Complete
+	return e.epoch.records > 0 || e.epoch.hasWork || slices.ContainsFunc(e.shares, (*share).hasOutcome)
 }
 
-func (e *Engine) isComplete() bool {
-	return e.manifest.Complete || len(e.workers) > 0 && !slices.ContainsFunc(e.workers, func(w *worker) bool { return !w.Ended() })
+func (s *share) hasOutcome() bool {
+	return s.outbox.Bytes() > 0 || s.isComplete() != s.manifest.Complete
 }
+
+// isComplete is never true in a cluster, where that depends on the other workers.
+func (e *Engine) isComplete() bool { return e.Cluster == nil && e.shares[0].isComplete() }
 
 // isFull reports whether the open epoch must end before more is done.
 func (e *Engine) isFull() bool {
 	runtime, limit := &e.Pipeline.Spec.Runtime, e.epochLimit()
-	held, dirty := e.outbox.Bytes(), int64(0)
-	for _, in := range e.inputs {
-		held += int(in.keptBytes.Load())
+	held, dirty := 0, int64(0)
+	for _, s := range e.shares {
+		held += s.heldBytes()
 	}
 	for _, w := range e.workers {
 		if dirty += w.dirtyBytes; w.timers >= limit.timers || w.Requests != (task.Requests{}) || w.AwaitsCommit && e.inFlight == nil {
@@ -91,6 +97,9 @@ func (e *Engine) firstError() error {
 
 // cut ends the open epoch and starts its commit.
 func (e *Engine) cut() error {
+	if err := e.openTasks(); err != nil {
+		return err
+	}
 	for worked := true; worked; {
 		var err error
 		if worked, err = e.round(true); err != nil {
@@ -101,12 +110,11 @@ func (e *Engine) cut() error {
 		return err
 	}
 	isToStop := slices.ContainsFunc(e.workers, func(w *worker) bool { return w.Requests.Stop })
-	checkpoints, tallies := make([]task.Checkpoint, len(e.workers)), make([]task.Tally, len(e.workers))
 	e.Scheduler.All(len(e.workers), func(i int) {
 		w := e.workers[i]
 		w.changes.Reset()
 		w.err = errGoexit
-		checkpoints[i], tallies[i], w.err = w.Seal(&w.changes)
+		w.checkpoint, w.tally, w.err = w.Seal(&w.changes)
 	})
 	if err := e.firstError(); err != nil {
 		return err
@@ -118,54 +126,68 @@ func (e *Engine) cut() error {
 	}
 	e.retry.succeeded(e.epochWork())
 	e.rounds.pace.committed()
-	own, counts := new(e.unsaved), e.epoch.counts
-	e.unsaved = store.Changes{}
-	changes := []*store.Changes{own}
-	for i, w := range e.workers {
-		counts.addTally(tallies[i])
-		if w.timers, w.dirtyBytes = 0, 0; w.changes.Len() > 0 {
-			changes = append(changes, &w.changes)
+	var sealed []SealedShare
+	var counts Counts
+	for _, s := range e.shares {
+		if s.link != nil && !s.isWorthSealing() {
+			continue
 		}
+		part, err := e.seal(s)
+		if err != nil {
+			return fmt.Errorf("cannot encode the epoch: %w", err)
+		}
+		counts.add(s.counts)
+		sealed, s.counts = append(sealed, part), Counts{}
 	}
-	if err := e.sealManifest(own, checkpoints, counts); err != nil {
-		return fmt.Errorf("cannot encode the epoch: %w", err)
+	e.epoch, e.askedToStop, e.seals = epoch{started: e.now}, e.askedToStop || isToStop, e.seals+1
+	if e.Cluster != nil {
+		e.startCommit(counts, func() error { return e.Cluster.Commit(e.ctx, sealed) })
+	} else {
+		e.commitThroughOutbox(sealed[0].Changes, counts)
 	}
-	e.epoch, e.askedToStop = epoch{started: e.now}, e.askedToStop || isToStop
-	e.startCommit(changes, counts)
 	return nil
 }
 
-func (e *Engine) sealManifest(changes *store.Changes, checkpoints []task.Checkpoint, counts Counts) error {
-	m := &e.manifest
-	m.Epoch, m.Ending, m.Complete = m.Epoch+1, e.sourcesEnded(), e.isComplete()
-	m.Clock = e.taskNow
-	m.Counts.add(counts)
-	for _, in := range e.inputs {
-		if err := in.seal(changes); err != nil {
-			return err
-		}
-		// A source that the pipeline has dropped keeps its record, in case it comes back.
-		m.Sources = append(slices.DeleteFunc(m.Sources, func(s sourceRecord) bool { return s.Name == in.Name }), in.record)
-	}
-	if len(e.workers) > 0 {
-		m.Tasks, m.Stages = e.Pipeline.Stages[0].Tasks, m.Stages[:0]
-		for _, stage := range e.Pipeline.Stages {
-			m.Stages = append(m.Stages, stageRecord{stage.Name, checkpoints[e.first[stage]:][:stage.Tasks]})
-		}
-	}
-	return m.save(changes)
+// isWorthSealing is false for a share that has done nothing, not even pass a message on.
+func (s *share) isWorthSealing() bool {
+	return s.hasChanges() || s.hasOutcome() || s.unsaved.Len() > 0 ||
+		slices.ContainsFunc(s.workers, func(w *worker) bool { return w.hasRun || w.changes.Len() > 0 })
 }
 
-func (e *Engine) startCommit(changes []*store.Changes, counts Counts) {
-	c, output := &commit{counts: counts, done: make(chan struct{})}, e.outbox.Seal()
+func (e *Engine) seal(s *share) (SealedShare, error) {
+	own := new(s.unsaved)
+	s.unsaved = store.Changes{}
+	sealed := SealedShare{Index: s.index, Changes: []*store.Changes{own}}
+	for _, w := range s.workers {
+		s.counts.addTally(w.tally)
+		if w.timers, w.dirtyBytes, w.hasRun = 0, 0, false; w.changes.Len() > 0 {
+			sealed.Changes = append(sealed.Changes, &w.changes)
+		}
+	}
+	if s.link != nil {
+		e.sealForCluster(s, &sealed)
+	}
+	return sealed, e.record(s, own)
+}
+
+func (e *Engine) commitThroughOutbox(changes []*store.Changes, counts Counts) {
+	output := e.shares[0].outbox.Seal()
+	e.startCommit(counts, func() error {
+		output.Stage(changes[0])
+		if err := e.Store.Commit(changes); err != nil {
+			return err
+		}
+		return output.Publish(e.ctx)
+	})
+}
+
+func (e *Engine) startCommit(counts Counts, write func() error) {
+	c := &commit{counts: counts, done: make(chan struct{})}
 	e.inFlight = c
 	c.wait = e.Scheduler.Go(func() {
 		defer e.calls.wake()
 		defer close(c.done)
-		output.Stage(changes[0])
-		if c.err = e.Store.Commit(changes); c.err == nil {
-			c.err = output.Publish(e.ctx)
-		}
+		c.err = write()
 	})
 }
 
@@ -194,12 +216,12 @@ func (e *Engine) awaitCommit() error {
 		return commitError{c.err}
 	}
 	for _, w := range e.workers {
-		w.Committed(e.Store.View())
+		w.Committed(w.share.store.View())
 	}
 	e.updateStatus(func(s *Status) {
 		s.Run.add(c.counts)
 		s.Total.add(c.counts)
-		s.Epochs, s.Complete, s.AskedToStop = s.Epochs+1, e.manifest.Complete, e.askedToStop
+		s.Epochs, s.Complete, s.AskedToStop = s.Epochs+1, e.IsEnding(), e.askedToStop
 		s.Trouble = e.trouble()
 	})
 	return nil
@@ -216,9 +238,9 @@ func (e *Engine) finish() error {
 			return err
 		}
 	}
-	if err := e.awaitCommit(); err != nil || e.outbox.IsDrained() {
+	if err := e.awaitCommit(); err != nil || e.Cluster != nil || e.shares[0].outbox.IsDrained() {
 		return err
 	}
-	e.startCommit([]*store.Changes{{}}, Counts{})
+	e.commitThroughOutbox([]*store.Changes{{}}, Counts{})
 	return e.awaitCommit()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/weirstream/weir/codec"
@@ -20,14 +21,16 @@ import (
 // An input is a source that the engine reads.
 type input struct {
 	*plan.Source
+	share     *share
 	hash      uint32
 	connector connect.Source
 	settings  spec.Source
 	follow    bool
 	// hasWatermark says that the partitions' watermarks move as they are read.
-	hasWatermark bool
+	hasWatermark, isNumbered bool
 
-	// partitions is in the order in which they were first seen, which gives them their numbers.
+	// partitions is in the order in which they were first seen, which gives them their numbers
+	// unless they have their own.
 	partitions []*partition
 	byName     map[string]*partition
 
@@ -40,11 +43,15 @@ type input struct {
 	keptBytes atomic.Int64
 }
 
-func newInput(source *plan.Source, connector connect.Source, settings spec.Source, until Until) *input {
+// A Numbered source's partitions are named 0, 1 and so on, and keep those numbers whichever are listed.
+type Numbered interface{ NumbersPartitions() }
+
+func newInput(s *share, source *plan.Source, connector connect.Source, settings spec.Source, follow bool) *input {
+	_, isNumbered := connector.(Numbered)
 	_, setsWatermarks := connector.(connect.Watermarked)
 	return &input{
-		Source: source, hash: task.SourceHash(source.Name), connector: connector, settings: settings,
-		follow: until != End && !settings.Finite, hasWatermark: source.MaxDelay != nil || setsWatermarks,
+		Source: source, share: s, hash: task.SourceHash(source.Name), connector: connector, settings: settings,
+		follow: follow, isNumbered: isNumbered, hasWatermark: source.MaxDelay != nil || setsWatermarks,
 		byName: map[string]*partition{},
 	}
 }
@@ -79,6 +86,10 @@ func (in *input) add(record partitionRecord) *partition {
 	p := &partition{
 		partitionRecord: record, sealed: record, input: in, number: uint32(len(in.partitions)),
 		exhausted: record.Ended,
+	}
+	if in.isNumbered {
+		number, _ := strconv.Atoi(p.Name)
+		p.number = uint32(number)
 	}
 	in.partitions, in.byName[p.Name], in.isStale = append(in.partitions, p), p, true
 	return p
@@ -135,7 +146,7 @@ func (in *input) list(ctx context.Context) error {
 		p := in.byName[info.Name]
 		if p == nil {
 			unknown = append(unknown, info.Name)
-			p = in.add(partitionRecord{Name: info.Name, File: info.File, LoadSize: info.Size, QuietSince: instant.None, Core: task.Partition{Watermark: in.record.Watermark}})
+			p = in.add(partitionRecord{Name: info.Name, File: info.File, Position: info.Start, LoadSize: info.Size, QuietSince: instant.None, Core: task.Partition{Watermark: in.record.Watermark}})
 			p.changed = true
 		}
 		p.isGone, p.size, p.sequential = false, info.Size, info.Sequential
@@ -162,7 +173,7 @@ func (in *input) allows(err error) bool {
 	return in.settings.AllowMissing && errors.Is(err, connect.ErrGone)
 }
 
-func (in *input) hasMany() bool { return len(in.partitions) > 128 }
+func (in *input) hasMany() bool { return len(in.partitions) > 128 && !in.isNumbered }
 
 func (p *partition) isMissed() bool { return p.isGone && !p.Ended }
 
@@ -177,13 +188,14 @@ func (in *input) mark(c *chunk, now int64) error {
 	if err := in.Mark(&p.Core, p.origin(), &c.Chunk); err != nil {
 		return err
 	}
+	p.changed = p.changed || c.progress != p.Progress
 	p.Core.Watermark, p.Progress, p.Ended = max(p.Core.Watermark, c.watermark), c.progress, c.isLast
 	isQuiet := c.len() == 0 && c.watermark == instant.None
-	p.Loaded = p.Loaded || c.isLast || in.follow && (isQuiet || p.LoadSize > 0 && p.Progress >= p.LoadSize)
+	p.Loaded = p.Loaded || c.isLast || in.follow && (isQuiet && !c.isBehind || p.LoadSize > 0 && p.Progress >= p.LoadSize)
 	p.changed = p.changed || !isQuiet || c.isLast || p.Loaded != p.sealed.Loaded
 	in.isStale = true
 	// Only a read that finds nothing can make a partition idle, so a slow pipeline never does.
-	if c.len() > 0 {
+	if c.len() > 0 || c.isBehind {
 		p.QuietSince, p.isIdle = instant.None, false
 	} else if p.QuietSince == instant.None {
 		p.QuietSince, p.changed = now, p.changed || in.settings.IdleAfter > 0
@@ -209,7 +221,7 @@ func (in *input) advance(now int64) task.Progress {
 	progress := task.Least(in.progress)
 	// A followed source may gain partitions, unless its own have come to an end regardless.
 	hasEnded := allEnded && (!in.follow || slices.ContainsFunc(in.partitions, func(p *partition) bool { return p.Ended }))
-	if allEnded && !hasEnded {
+	if allEnded && !hasEnded && in.share.link == nil { // a share that has no partitions never gains any
 		progress.Watermark, progress.Idle = instant.None, in.settings.IdleAfter > 0
 	}
 	if progress.Idle && in.settings.AdvanceWhenIdle {
@@ -247,37 +259,24 @@ func (in *input) rewind() error {
 	return nil
 }
 
-func (e *Engine) origin(source, partition uint32) task.Origin {
-	for _, in := range e.inputs {
-		if in.hash == source && int(partition) < len(in.partitions) {
-			return in.partitions[partition].origin()
-		}
-	}
-	return task.Origin{}
-}
-
-func (e *Engine) sourcesEnded() bool {
-	return !slices.ContainsFunc(e.inputs, func(in *input) bool { return !in.record.Ended })
-}
-
 // sendProgress tells each source's tasks how far it has come.
-func (e *Engine) sendProgress() {
+func (e *Engine) sendProgress(s *share) {
 	var few [4]task.Progress
 	all := few[:0]
-	for _, in := range e.inputs {
+	for _, in := range s.inputs {
 		progress := in.promised
 		if in.isStale || progress == task.Unstarted {
 			progress, in.isStale = in.advance(e.taskNow), false
 		}
 		all = append(all, progress)
 	}
-	ended := e.sourcesEnded()
-	for i, in := range e.inputs {
+	ended := s.sourcesEnded()
+	for i, in := range s.inputs {
 		if all[i].Ended = ended; all[i] == in.promised {
 			continue
 		}
 		in.promised = all[i]
-		for _, w := range e.tasksOf(in.Edge.To) {
+		for _, w := range e.tasksOf(s, in.Edge.To) {
 			w.Deliver(task.Message{Edge: in.Edge, Progress: in.promised})
 		}
 	}

@@ -29,6 +29,8 @@ type manifest struct {
 	Counts Counts
 	// Completed names the endless visitors that have been told to complete.
 	Completed []string
+	// Link is a cluster's.
+	Link linkRecord `cbor:",omitzero"`
 }
 
 type sourceRecord struct {

@@ -44,10 +44,10 @@ type partition struct {
 	// isGone says that the source no longer lists the partition.
 	isGone bool
 	reader connect.Reader
-	// kept holds the batches that a sequential partition may have to give again. The next record to
-	// give is at index offset of kept[next], and was at sealedOffset of kept[0] at the last seal.
-	kept                       []*batch
-	next, offset, sealedOffset int
+	// kept holds the batches that a sequential partition may have to give again. Position is where
+	// kept[next] starts, and was where kept[0] does at the last seal.
+	kept []*batch
+	next int
 
 	// exhausted says that the last records have been read, and resting that none were there.
 	exhausted, resting bool
@@ -73,7 +73,7 @@ type chunk struct {
 	spent *batch
 	// watermark is the connector's, and progress is where the chunk ends.
 	watermark, progress int64
-	isLast              bool
+	isLast, isBehind    bool
 	err                 error
 }
 
@@ -86,19 +86,8 @@ func (p *partition) origin() task.Origin {
 func (p *partition) open(ctx context.Context, follow bool) (err error) {
 	if p.reader, err = p.input.connector.Open(ctx, p.Name, p.Position, follow); err != nil {
 		p.reader = nil
-		return err
 	}
-	var skipped connect.Batch
-	for left := p.Skip; left > 0; left -= len(skipped.Items) {
-		skipped.Reset()
-		if err := p.reader.Read(ctx, &skipped, left); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if len(skipped.Items) == 0 {
-			return fmt.Errorf("%s is shorter than it was when it was last read: restore it, or start with new state", p.Name)
-		}
-	}
-	return nil
+	return err
 }
 
 func (p *partition) closeReader() error {
@@ -112,7 +101,7 @@ func (p *partition) closeReader() error {
 // read returns the partition's next chunk, of at most limit records.
 func (p *partition) read(ctx context.Context, limit int) (*chunk, error) {
 	if p.next == len(p.kept) {
-		b, err := p.readBatch(ctx, limit)
+		b, err := p.readBatch(ctx, p.Skip+limit)
 		if err != nil {
 			return nil, err
 		}
@@ -120,11 +109,14 @@ func (p *partition) read(ctx context.Context, limit int) (*chunk, error) {
 	}
 	b := p.kept[p.next]
 	c := &chunk{partition: p, watermark: instant.None, progress: p.Progress}
-	c.Chunk = task.Chunk{Raw: &b.Batch, From: p.offset, To: min(p.offset+limit, len(b.Items)), Partition: p.number}
-	if p.offset, p.Skip = c.To, p.Skip+c.len(); c.To < len(b.Items) {
+	c.Chunk = task.Chunk{Raw: &b.Batch, From: min(p.Skip, len(b.Items)), To: min(p.Skip+limit, len(b.Items)), Partition: p.number}
+	if p.Skip += c.len(); c.To < len(b.Items) {
 		return c, nil
 	}
-	p.Position, p.Skip, p.next, p.offset = b.position, 0, p.next+1, 0
+	p.Position, p.Skip, p.next = b.position, p.Skip-len(b.Items), p.next+1
+	if c.isBehind = b.Behind || len(b.Items) > 0; p.Skip > 0 && (b.isLast || !c.isBehind) {
+		return nil, fmt.Errorf("%s is shorter than it was when it was last read: restore it, or start with new state", p.Name)
+	}
 	c.progress, c.isLast, p.exhausted = max(b.Progress, p.Progress), b.isLast, b.isLast
 	if !b.Watermark.IsZero() {
 		c.watermark = instant.Clamp(b.Watermark)
@@ -180,17 +172,16 @@ func (p *partition) seal() {
 		batches.Put(b)
 	}
 	p.kept = append(p.kept[:0], p.kept[p.next:]...)
-	p.sealed, p.changed = p.partitionRecord, false
-	p.next, p.sealedOffset = 0, p.offset
+	p.sealed, p.changed, p.next = p.partitionRecord, false, 0
 }
 
 // rewind goes back to the last seal.
 func (p *partition) rewind() error {
 	p.partitionRecord, p.exhausted, p.resting = p.sealed, p.sealed.Ended, false
-	p.next, p.offset, p.isIdle = 0, p.sealedOffset, false
+	p.next, p.isIdle = 0, false
 	if p.sequential {
 		return nil
 	}
-	p.kept, p.offset, p.sealedOffset = nil, 0, 0
+	p.kept = nil
 	return p.closeReader()
 }

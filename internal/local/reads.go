@@ -30,7 +30,7 @@ const chunksPerTask = 4
 // they end, and in turn if they are followed.
 func (e *Engine) planReads(room int) {
 	r := &e.rounds
-	tasks, behind := e.Pipeline.Stages[0].Tasks, instant.End
+	tasks, behind := e.width(), instant.End
 	isLoading := slices.ContainsFunc(e.inputs, (*input).isLoadingTable)
 	for _, in := range e.inputs {
 		for _, p := range in.partitions {
@@ -66,7 +66,7 @@ func (e *Engine) planReads(room int) {
 	// Starting from another partition each time keeps small epochs from starving any.
 	first := 0
 	if room < all*r.pace.records {
-		first = int(e.manifest.Epoch % uint64(all))
+		first = int(e.seals % uint64(all))
 	}
 	for i := range all {
 		var p *partition

@@ -162,15 +162,13 @@ func (e *Engine) rollBack(wait time.Duration) error {
 	if err := e.awaitCommit(); err != nil {
 		return err
 	}
-	if err := e.closeTasks()(); err != nil {
-		e.Logger.Warn("a function that was being discarded failed to tear down", "error", err)
-	}
-	for _, in := range e.inputs {
-		if err := in.rewind(); err != nil {
-			return fmt.Errorf("source %q: %w", in.Name, err)
+	e.warnOfTearDown(e.closeTasks(e.shares...)())
+	for _, s := range e.shares {
+		if err := s.rewind(); err != nil {
+			return err
 		}
 	}
-	e.outbox.Drop()
+	e.mayReroute = e.Cluster != nil
 	e.rounds.undecoded = nil
 	e.readClock()
 	e.epoch, e.retry.resumeAt = epoch{started: e.now}, instant.Add(e.now, wait)

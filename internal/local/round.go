@@ -32,9 +32,21 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	e.tendCalls()
 	limit := e.epochLimit()
 	// On a real clock some timer may always be due, so only a backlog counts.
-	overdue, overdueAt := false, instant.None
+	overdueAt := instant.None
 	if e.isSettling {
 		overdueAt = e.taskNow
+	}
+	// Reading waits for timers, or their backlog could grow without end.
+	mayRead := !drain && !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.Wake <= overdueAt || w.IsFull })
+	if mayRead && e.Cluster != nil {
+		// Sources wait for shuffled records in turn, so that a slow stage holds back those before it.
+		isBehind, err := e.readParcels(limit.records - e.epoch.records)
+		if mayRead = !isBehind; err != nil {
+			return false, err
+		}
+	}
+	if e.mayReroute {
+		e.reroute()
 	}
 	// Later stages go first, as their jobs are the longest.
 	for _, w := range slices.Backward(e.workers) {
@@ -42,7 +54,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 		if !drain {
 			w.turn.Timers = min(limit.timers-w.timers, chunksPerTask*r.pace.records)
 		}
-		if overdue = overdue || w.Wake <= overdueAt || w.IsFull; !w.Ready(w.turn) {
+		if !w.Ready(w.turn) {
 			continue
 		}
 		if e.Choices != nil && !drain && e.mayReorder(w.Stage) && e.Choices.Delay() {
@@ -54,8 +66,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	if e.Choices != nil {
 		e.shuffleReady()
 	}
-	// Reading waits for timers, or their backlog could grow without end.
-	if !drain && !overdue {
+	if mayRead {
 		e.planReads(limit.records - e.epoch.records)
 	}
 	decoding := r.undecoded
@@ -79,7 +90,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 }
 
 func (w *worker) run() {
-	w.err = errGoexit
+	w.err, w.hasRun = errGoexit, true
 	if w.err = w.Run(w.turn); w.err == nil {
 		w.timers += w.turn.Timers - w.Turn.Timers
 		w.err = w.Guard(w.measure)
@@ -104,11 +115,11 @@ func (e *Engine) collect(decoded []*chunk) error {
 		grewBy += w.grewBy
 		w.Sent(func(m task.Message) {
 			messages++
-			e.tasksOf(m.Edge.To)[m.To].Deliver(m)
+			e.send(w.share, m)
 		})
 		w.Written(func(o task.Output) {
-			e.outbox.Add(o.Sink, o.Payload)
-			e.epoch.counts.Written.add(o.Sink, o.Records)
+			w.share.outbox.Add(o.Sink, o.Payload)
+			w.share.counts.Written.add(o.Sink, o.Records)
 		})
 		for _, call := range w.Requested() {
 			e.request(w, call)
@@ -134,7 +145,9 @@ func (e *Engine) collect(decoded []*chunk) error {
 			r.undecoded = append(r.undecoded, c)
 		}
 	}
-	e.sendProgress()
+	for _, s := range e.shares {
+		e.sendProgress(s)
+	}
 
 	const heavyMessages = 64 // for each pair of tasks: a round that reads in full sends about 4
 	tasks, started := e.Pipeline.Stages[0].Tasks, e.now
@@ -161,8 +174,8 @@ func (e *Engine) deliver(decoded []*chunk) error {
 		if c.len() == 0 {
 			continue
 		}
-		e.epoch.counts.Read.add(in.Name, int64(c.len()))
-		tasks := e.tasksOf(in.Edge.To)
+		in.share.counts.Read.add(in.Name, int64(c.len()))
+		tasks := e.tasksOf(in.share, in.Edge.To)
 		to := i * len(tasks) / len(decoded)
 		if in.PinnedByKey {
 			to = c.partition.origin().Route().Task(len(tasks))

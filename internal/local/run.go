@@ -10,10 +10,8 @@ import (
 
 // step does one round, and ends the epoch if it must end. It reports whether there was any work.
 func (e *Engine) step() (worked bool, err error) {
-	if e.workers == nil {
-		if err := e.openTasks(); err != nil {
-			return false, err
-		}
+	if err := e.openTasks(); err != nil {
+		return false, err
 	}
 	e.completeVisitors()
 	if err := e.noticeCommit(); err != nil {
@@ -41,7 +39,7 @@ func (e *Engine) step() (worked bool, err error) {
 // Run runs the pipeline on a real clock until it is over, or stop is closed. It commits before it
 // returns, unless it fails or its context is cancelled.
 func (e *Engine) Run(stop <-chan struct{}) error {
-	r := runner{Engine: e, stop: stop, firstEpoch: e.manifest.Epoch, listedAt: e.now, timer: time.NewTimer(0)}
+	r := runner{Engine: e, stop: stop, listedAt: e.now, timer: time.NewTimer(0)}
 	defer r.timer.Stop()
 	for {
 		isOver, err := r.turn()
@@ -60,7 +58,6 @@ type runner struct {
 	timer            *time.Timer
 	pollAt, listedAt int64
 	loggedStall      int64
-	firstEpoch       uint64
 	// pollEvery grows while the sources are quiet.
 	pollEvery time.Duration
 }
@@ -75,7 +72,9 @@ func (r *runner) turn() (isOver bool, err error) {
 		return true, r.finish()
 	default:
 	}
-	if r.isComplete() || r.askedToStop {
+	if isOver, err = r.isOver(); err != nil {
+		return false, err
+	} else if isOver {
 		err := r.finish()
 		return err == nil, err
 	}
@@ -103,7 +102,7 @@ func (r *runner) turn() (isOver bool, err error) {
 	settings := &r.Pipeline.Spec.Runtime
 	cutAt := instant.Add(r.epoch.started, settings.Epoch)
 	// The first commit comes early too, so that a run which keeps being killed still gets somewhere.
-	if !worked || r.manifest.Epoch == r.firstEpoch {
+	if !worked || r.seals == 0 {
 		cutAt = min(cutAt, instant.Add(r.epoch.started, settings.IdleEpoch))
 	}
 	switch {
@@ -118,9 +117,17 @@ func (r *runner) turn() (isOver bool, err error) {
 	return false, nil
 }
 
+// isOver lets a cluster tend the shares, and reports whether there is nothing left but the last commit.
+func (e *Engine) isOver() (bool, error) {
+	if e.Cluster == nil || e.askedToStop {
+		return e.isComplete() || e.askedToStop, nil
+	}
+	return e.Cluster.Tend()
+}
+
 func (r *runner) pollIfDue() error {
 	const shortest, longest, eachPartition, listEvery = time.Millisecond, 25 * time.Millisecond, 100 * time.Microsecond, time.Second
-	if r.now < r.pollAt {
+	if !r.isWoken.Swap(false) && r.now < r.pollAt {
 		return nil
 	}
 	partitions := 0
@@ -188,7 +195,7 @@ func (e *Engine) Settle() error {
 }
 
 func (e *Engine) settle() error {
-	if e.manifest.Complete || e.askedToStop {
+	if e.IsEnding() || e.askedToStop {
 		return e.finish()
 	}
 	if err := e.poll(true, true); err != nil {
@@ -213,7 +220,7 @@ func (e *Engine) settle() error {
 		}
 	}
 	// A start that found nothing to do can be made again.
-	if e.hasChanges() && (e.manifest.Epoch > 0 || e.hasDoneWork()) {
+	if e.hasChanges() && (e.shares[0].manifest.Epoch > 0 || e.hasDoneWork()) {
 		if err := e.cut(); err != nil {
 			return err
 		}

@@ -13,13 +13,13 @@ type Choices interface {
 // A Journal is told how epochs begin and end, so that it knows what of its record has committed.
 type Journal interface {
 	Recorder() task.Recorder
-	// Opened says that so many tasks start from the last commit, and Sealed that all have been sealed.
-	Opened(origin func(source, partition uint32) task.Origin, tasks int)
+	// Opened says that a share of so many tasks starts from its last commit, and Sealed that all have been sealed.
+	Opened(share int, origin func(source, partition uint32) task.Origin, tasks int)
 	Sealed()
 }
 
 // IsEnding reports whether the last epoch that was sealed completes the pipeline.
-func (e *Engine) IsEnding() bool { return e.manifest.Complete }
+func (e *Engine) IsEnding() bool { return e.Cluster == nil && e.shares[0].manifest.Complete }
 
 // A Move is what a simulation has the engine do next, where [Engine.Run] goes by the clock.
 type Move struct {
@@ -41,7 +41,9 @@ func (e *Engine) Play(move Move) (worked bool, err error) {
 }
 
 func (e *Engine) play(move Move) (worked bool, err error) {
-	if e.isComplete() || e.askedToStop {
+	if isOver, err := e.isOver(); err != nil {
+		return false, err
+	} else if isOver {
 		return false, e.finish()
 	}
 	if err := e.poll(false, true); err != nil {
@@ -68,7 +70,7 @@ func (e *Engine) play(move Move) (worked bool, err error) {
 func (e *Engine) mayReorder(stage *task.Stage) bool {
 	for _, in := range e.inputs {
 		if in.Edge.To == stage {
-			return in.Pinned
+			return in.Pinned || e.Cluster != nil
 		}
 	}
 	return true

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/weirstream/weir/internal/instant"
@@ -9,7 +8,7 @@ import (
 
 func (e *Engine) endlessVisitors() (endless map[string]bool) {
 	for name, step := range e.Pipeline.Spec.Steps {
-		if step.Visitor.Endless && !slices.Contains(e.manifest.Completed, name) {
+		if step.Visitor.Endless {
 			if endless == nil {
 				endless = map[string]bool{}
 			}
@@ -22,8 +21,8 @@ func (e *Engine) endlessVisitors() (endless map[string]bool) {
 // CompleteVisitor lets a step's endless visitor make its last pass once the input has ended.
 // That is stored with the next commit. Any goroutine may call it.
 func (e *Engine) CompleteVisitor(step string) error {
-	if !e.Pipeline.Spec.Steps[step].Visitor.Endless {
-		return fmt.Errorf("the pipeline has no step %q with an endless visitor", step)
+	if err := e.Pipeline.CheckEndless(step); err != nil {
+		return err
 	}
 	e.statusMu.Lock()
 	defer e.statusMu.Unlock()
@@ -33,19 +32,26 @@ func (e *Engine) CompleteVisitor(step string) error {
 }
 
 func (e *Engine) completeVisitors() {
-	if len(e.env.Endless) == 0 {
+	if len(e.env.Endless) == 0 && e.Cluster == nil {
 		return
 	}
 	e.statusMu.Lock()
 	defer e.statusMu.Unlock()
 	for _, step := range e.completing {
-		if e.env.Endless[step] {
-			delete(e.env.Endless, step)
-			e.manifest.Completed, e.epoch.hasWork = append(e.manifest.Completed, step), true
+		if !e.env.Endless[step] {
+			continue
 		}
+		e.epoch.hasWork = true
+		e.completeVisitor(step)
 		for _, w := range e.workers {
 			w.WakeAt(instant.None)
 		}
 	}
 	e.completing = nil
+}
+
+func (e *Engine) completeVisitor(step string) {
+	if delete(e.env.Endless, step); !slices.Contains(e.completed, step) {
+		e.completed = append(e.completed, step)
+	}
 }

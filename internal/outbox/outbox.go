@@ -115,6 +115,18 @@ func (o *Outbox) Drop() {
 	o.bytes = 0
 }
 
+// Take ends the open epoch of sinks that can join its commit, and returns their payloads.
+func (o *Outbox) Take() map[string][][]byte {
+	payloads := map[string][][]byte{}
+	for _, s := range o.sinks {
+		if len(s.open) > 0 {
+			payloads[s.name] = s.open
+		}
+	}
+	o.Drop()
+	return payloads
+}
+
 // A Sealed epoch's output is staged, committed and published while the next epoch fills the outbox.
 // The outbox may not be sealed again, or closed, until then.
 type Sealed struct {

@@ -25,6 +25,9 @@ type Options struct {
 	FS vfs.FS
 	// IngestBytes is the size from which a commit is written as tables. The default suits a disk.
 	IngestBytes int
+
+	// shelf is that of a store which is only a copy of what is durable elsewhere.
+	shelf *Shelf
 }
 
 // A Store is a [store.Store] in a folder, which it keeps to itself.
@@ -60,16 +63,9 @@ func Open(dir string, config Options) (*Store, error) {
 		config.IngestBytes = 2 << 20
 	}
 	s := &Store{dir: dir, config: config, broken: make(chan struct{})}
-	if err := makeDurably(config.FS, dir); err != nil {
-		return nil, s.describe(err)
-	}
 	var err error
-	if s.lock, err = pebble.LockDirectory(dir, config.FS); err != nil {
-		// Any error from the lock itself, rather than from making its file, means that it is held.
-		if _, isFile := errors.AsType[*fs.PathError](err); isFile {
-			return nil, s.describe(err)
-		}
-		return nil, fmt.Errorf("the state in %s %w: wait for that one to end, or give this one its own folder", dir, ErrLocked)
+	if s.lock, err = lockFolder(config.FS, dir); err != nil {
+		return nil, err
 	}
 	s.options = s.pebbleOptions()
 	err = s.guard(func() (err error) {
@@ -83,6 +79,21 @@ func Open(dir string, config Options) (*Store, error) {
 		return nil, s.describe(err)
 	}
 	return s, nil
+}
+
+// lockFolder makes the folder if need be.
+func lockFolder(files vfs.FS, dir string) (*pebble.Lock, error) {
+	if err := makeDurably(files, dir); err != nil {
+		return nil, describe(dir, err)
+	}
+	lock, err := pebble.LockDirectory(dir, files)
+	// Any error from the lock itself, rather than from making its file, means that it is held.
+	if _, isFile := errors.AsType[*fs.PathError](err); isFile {
+		return nil, describe(dir, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the state in %s %w: wait for that one to end, or give this one its own folder", dir, ErrLocked)
+	}
+	return lock, nil
 }
 
 // makeDurably makes a folder and its parents, so that a power cut cannot take them away again.
@@ -125,6 +136,9 @@ func (s *Store) pebbleOptions() *pebble.Options {
 			// The read that met the damage returns it.
 			DataCorruption: func(pebble.DataCorruptionInfo) {},
 		},
+	}
+	if shelf := s.config.shelf; shelf != nil {
+		o.Cache, o.CacheSize, o.MemTableSize = shelf.cache, 0, 4<<20
 	}
 	o.TargetFileSizes[0] = 8 << 20
 	for level := range o.Levels {
@@ -187,14 +201,16 @@ func (s *Store) guard(call func() error) error {
 	}
 }
 
-func (s *Store) describe(err error) error {
+func (s *Store) describe(err error) error { return describe(s.dir, err) }
+
+func describe(dir string, err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("cannot write the state in %s: the disk is full (%w); nothing is lost: make room and run again", s.dir, err)
+		return fmt.Errorf("cannot write the state in %s: the disk is full (%w); nothing is lost: make room and run again", dir, err)
 	case pebble.IsCorruptionError(err):
-		return fmt.Errorf("the state in %s is damaged: restore it from a backup, or start with new state: %w", s.dir, err)
+		return fmt.Errorf("the state in %s is damaged: restore it from a backup, or start with new state: %w", dir, err)
 	}
-	return fmt.Errorf("cannot use the state in %s: %w", s.dir, err)
+	return fmt.Errorf("cannot use the state in %s: %w", dir, err)
 }
 
 // Commit implements [store.Store].
@@ -223,7 +239,7 @@ func (s *Store) apply(changes []*store.Changes) error {
 	}); err != nil {
 		return err
 	}
-	if err := batch.Commit(&pebble.WriteOptions{Sync: !s.config.Temporary}); err != nil {
+	if err := batch.Commit(&pebble.WriteOptions{Sync: !s.config.Temporary && s.config.shelf == nil}); err != nil {
 		return err
 	}
 	return batch.Close()

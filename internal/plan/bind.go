@@ -119,6 +119,14 @@ func (b *Bound) SetParams(handle any, value func() any) error {
 	return nil
 }
 
+// CheckEndless fails unless a step's visitor can be told to complete.
+func (b *Bound) CheckEndless(step string) error {
+	if !b.Spec.Steps[step].Visitor.Endless {
+		return fmt.Errorf("the pipeline has no step %q with an endless visitor", step)
+	}
+	return nil
+}
+
 func (s *Source) bind(settings spec.Source) error {
 	s.MaxAhead, s.AllowUndecodable = settings.MaxAhead, settings.AllowUndecodable
 	s.MaxDelay, s.MayIdle = cmp.Or(settings.MaxDelay, s.MaxDelay), settings.IdleAfter > 0

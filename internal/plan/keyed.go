@@ -157,16 +157,28 @@ func (k Keyed[K, T]) shuffle(step *Step, broadcast bool) *task.Port {
 	return Receive(step, &task.Node{
 		Kind: "KeyBy", Site: k.site, Keys: k.keyer.Codec.Layout, Inputs: []*task.Port{in},
 		Open: func(t *task.Task) (task.Operator, error) { return k.keyer.OpenShuffle(t, in, shuffle), nil },
-	}, shuffle.Edge, shuffle.OpenReceiver)
+	}, Shuffle{Edge: shuffle.Edge, Layout: func() Layout { return LayoutOf(0, shuffle.Codec) }}, shuffle.OpenReceiver)
 }
 
-// Receive adds a node that sends on an edge, and makes the edge an input of the step.
+// A Shuffle is an edge between stages.
+type Shuffle struct {
+	*task.Edge
+	// Layout says, once the plan is bound, how its records are encoded.
+	Layout func() Layout
+	// Sender is the node that sends on it, and Step the one that it feeds.
+	Sender *task.Node
+	Step   *Step
+}
+
+// Receive adds a node that sends on a shuffle, and makes that an input of the step.
 // It returns the port at which the batches arrive.
-func Receive(step *Step, sender *task.Node, edge *task.Edge, open func(*task.Task, *task.Port) task.Operator) *task.Port {
-	p, name := step.Plan, step.Node.Name
+func Receive(step *Step, sender *task.Node, shuffle Shuffle, open func(*task.Task, *task.Port) task.Operator) *task.Port {
+	p, name, edge := step.Plan, step.Node.Name, shuffle.Edge
+	edge.Name, shuffle.Sender, shuffle.Step = name+"/"+strconv.Itoa(len(step.Node.Inputs)), sender, step
+	p.Shuffles = append(p.Shuffles, shuffle)
 	sending := p.add(sender)
 	sending.sends = edge
-	receiving := p.add(&task.Node{Kind: "step", Name: name, Site: step.Node.Site, ID: name + "/" + strconv.Itoa(len(step.Node.Inputs))})
+	receiving := p.add(&task.Node{Kind: "step", Name: name, Site: step.Node.Site, ID: edge.Name})
 	receiving.head, receiving.receives, receiving.sources, receiving.clocked = name, edge, sending.sources, sending.clocked
 	if len(step.Node.Inputs) > 0 { // the first input may have been in place, in another step's stage
 		if first := p.ports[step.Node.Inputs[0]]; first != nil && len(first.node.heads) > 0 {

@@ -25,6 +25,7 @@ type Plan struct {
 	Sinks     []*Sink
 	Steps     []*Step
 	Resources []*Resource
+	Shuffles  []Shuffle
 	// Stages has each stage after those that feed it.
 	Stages []*task.Stage
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/internal/state"
+	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -107,4 +108,21 @@ func (s *Step) setCodec(name, codecName string) error {
 	}
 	slices.Sort(names)
 	return fmt.Errorf("the step has no such state: it has %q", names)
+}
+
+// DescribeEntry says what a key of the store is, for a message.
+func (p *Plan) DescribeEntry(key []byte) string {
+	for _, step := range p.Steps {
+		for _, info := range step.States {
+			if info.Name.Prefix(state.Entries) != store.PrefixOf(key) {
+				continue
+			}
+			entry := fmt.Sprintf("an entry of state %q of step %q", info.Name.State, info.Name.Step)
+			if info.Read != nil { // the engine's own may have a time first
+				entry += ", key " + step.Node.Keys.Text(key[store.PrefixBytes:]) + ","
+			}
+			return entry
+		}
+	}
+	return "a checkpoint"
 }

@@ -57,7 +57,8 @@ type Table[V any] struct {
 	Name   Name
 	Keys   *keys.Layout
 	Format Format[V]
-	// Replicated says that every task makes the same changes to all keys. Each stores only its own.
+	// Replicated says that every task makes the same changes to all keys. Of those that share a
+	// store, each stores only its own.
 	Replicated bool
 }
 

@@ -22,6 +22,8 @@ type Space struct {
 	Now int64
 	// Strict passes each sealed value through its codec, and fails if it comes back changed.
 	Strict bool
+	// IsAlone says that the stage's other tasks have other stores.
+	IsAlone bool
 
 	view        store.View
 	task, tasks int

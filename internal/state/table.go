@@ -148,7 +148,7 @@ func (t *table[V]) seal(changes *store.Changes) {
 	for _, slot := range t.changed {
 		e := t.at(slot)
 		e.flags &^= dirty
-		isOurs := !t.Replicated || t.space.owns(keys.RouteOf(t.Key(slot)))
+		isOurs := !t.Replicated || t.space.IsAlone || t.space.owns(keys.RouteOf(t.Key(slot)))
 		switch {
 		case e.flags&live != 0:
 			if isOurs {

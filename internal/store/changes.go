@@ -117,6 +117,20 @@ func (c *Changes) Sort() {
 	c.starts = sorted
 }
 
+// KeepLast puts the changes in key order, and leaves only the latest of each key.
+func (c *Changes) KeepLast() {
+	c.Sort()
+	kept := c.starts[:0]
+	for i, start := range c.starts {
+		if c.Warm(i); i > 0 && bytes.Equal(c.keyAt(start), c.keyAt(kept[len(kept)-1])) {
+			kept[len(kept)-1] = max(start, kept[len(kept)-1])
+		} else {
+			kept = append(kept, start)
+		}
+	}
+	c.starts = kept
+}
+
 // sortFrom sorts changes whose keys agree on their first depth bytes. Each word of order has a
 // change's index in its low half and gets four bytes of its key in its high half, so that sorting
 // moves integers and seldom visits a key.

@@ -38,6 +38,8 @@ const (
 	// Outbox is special: a commit that changes it names every key that it has, so a store may drop
 	// the old ones wholesale.
 	Outbox
+	// Changelog says how much of its changelog a cluster's store holds, and is not in that itself.
+	Changelog
 
 	FirstState Prefix = 1 << 8
 	LastState  Prefix = 1<<32 - 2

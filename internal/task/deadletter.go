@@ -64,19 +64,23 @@ func (e *Env) letter(meta *Meta, reason deadletter.Reason, why error, content []
 	} else if origin.Source != "" {
 		letter.Partition, letter.Offset = asText(origin.Partition), new(meta.Offset)
 	}
-	if len(content) > deadletter.MaxContentBytes {
-		end := deadletter.MaxContentBytes
-		for end > deadletter.MaxContentBytes-utf8.UTFMax && !utf8.RuneStart(content[end]) {
+	setContent(&letter, content, deadletter.MaxContentBytes)
+	return letter
+}
+
+func setContent(letter *deadletter.Letter, content []byte, limit int) {
+	if len(content) > limit {
+		end := limit
+		for end > max(limit-utf8.UTFMax, 0) && !utf8.RuneStart(content[end]) {
 			end--
 		}
 		content, letter.Cut = content[:end], true
 	}
-	if utf8.Valid(content) {
+	if letter.Content, letter.Binary = "", nil; utf8.Valid(content) {
 		letter.Content = string(content)
 	} else {
 		letter.Binary = append([]byte(nil), content...)
 	}
-	return letter
 }
 
 func asText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
@@ -85,6 +89,10 @@ func (t *Task) post(letter *deadletter.Letter, meta *Meta) error {
 	encoded, err := LetterCodec.Encode(nil, letter)
 	if err == nil {
 		err = t.output(deadletter.Sink).add(&connect.Record{Value: encoded, Partition: connect.AnyPartition}, meta, letter)
+	}
+	if size := len(letter.Content) + len(letter.Binary); size > 0 && errors.Is(err, connect.ErrTooLarge) {
+		setContent(letter, append([]byte(letter.Content), letter.Binary...), size/2) // the sink has a limit of its own
+		return t.post(letter, meta)
 	}
 	if err != nil {
 		return Fatal(fmt.Errorf("cannot write a dead letter: %w", err))

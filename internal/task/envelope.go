@@ -40,8 +40,8 @@ type Extra struct {
 	Trace []byte
 }
 
-// newExtra takes its memory from a block, so that keyed records cost no allocation each.
-func newExtra(block *[]Extra, extra Extra) *Extra {
+// newExtraIn takes its memory from a block, so that keyed records cost no allocation each.
+func newExtraIn(block *[]Extra, extra Extra) *Extra {
 	if len(*block) == cap(*block) {
 		*block = make([]Extra, 0, min(2*cap(*block)+1, 64))
 	}

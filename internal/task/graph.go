@@ -85,13 +85,15 @@ type Port struct {
 
 // An Edge brings batches and progress to a stage, from a source or across a shuffle.
 type Edge struct {
+	// Name, which a source's edge lacks, is that of the receiving step with the number of its input.
+	Name string
 	// From lists the stages that send on the edge. It is empty for a source's.
 	From []*Stage
 	To   *Stage
 }
 
-// senders returns the number of tasks that send on the edge, up to those of the given stage.
-func (e *Edge) senders(before *Stage) int {
+// Senders returns the number of tasks that send on the edge, up to those of the given stage.
+func (e *Edge) Senders(before *Stage) int {
 	n := 0
 	for _, stage := range e.From {
 		if stage == before {

@@ -35,8 +35,14 @@ func openInlet(t *Task, edge *Edge, senders int, receive func(data any) error) O
 // OpenReceiver gives the shuffle's records to a port.
 func (s *Shuffle[K, T]) OpenReceiver(t *Task, out *Port) Operator {
 	wire, batches := WireOf[Keyed[K, T]](t, out), poolOf[Keyed[K, T]]()
-	return openInlet(t, s.Edge, s.senders(nil), func(data any) error {
-		b := data.(*Keyed[K, T])
+	return openInlet(t, s.Edge, s.Senders(nil), func(data any) error {
+		b, isTyped := data.(*Keyed[K, T])
+		if !isTyped {
+			b = batches.get()
+			if err := s.unpack(t, data.(*Packed), b); err != nil || len(b.Values) == 0 {
+				return err
+			}
+		}
 		if err := wire.Push(b); err != nil {
 			return err // whose blame points into the batch
 		}
@@ -52,11 +58,12 @@ type Sender[K, T any] struct {
 	shuffle *Shuffle[K, T]
 	node    *Node
 	number  int
-	// filling has a batch, or nil, for each receiving task.
+	// filling has a batch, or nil, for each receiving task, and packing the same for those that are remote.
 	filling  []*Keyed[K, T]
+	packing  []*packer
 	promised Progress
 	batches  pool[Keyed[K, T]]
-	// encoded and back are for a strict run.
+	// encoded is the value in hand, and back what that decodes to in a strict run.
 	encoded []byte
 	back    T
 }
@@ -64,40 +71,48 @@ type Sender[K, T any] struct {
 // OpenSender returns a task's end of the shuffle.
 func (s *Shuffle[K, T]) OpenSender(t *Task) *Sender[K, T] {
 	return &Sender[K, T]{
-		task: t, shuffle: s, node: t.Here().Node, number: s.senders(t.Stage) + t.Index,
+		packing: make([]*packer, len(t.Remote)),
+		task:    t, shuffle: s, node: t.Here().Node, number: s.Senders(t.Stage) + t.Index,
 		filling: make([]*Keyed[K, T], s.To.Tasks), promised: Unstarted, batches: poolOf[Keyed[K, T]](),
 	}
 }
 
 // Send sends a record.
 func (s *Sender[K, T]) Send(key K, routed []byte, value *T, meta *Meta) error {
-	if s.task.Env.Strict {
+	to, remote := keys.RouteOf(routed).Task(len(s.filling)), s.task.Remote
+	if s.task.Env.Strict || remote != nil && (remote[to] || s.shuffle.Broadcast) {
 		var err error
-		if value, err = s.throughCodec(value, meta); value == nil {
+		if value, err = s.encode(value, meta); value == nil {
 			return err
 		}
 	}
-	if !s.shuffle.Broadcast {
-		s.batchFor(keys.RouteOf(routed).Task(len(s.filling))).Add(key, routed, *value, meta)
-		return nil
+	last := to
+	if s.shuffle.Broadcast {
+		to, last = 0, len(s.filling)-1
 	}
-	for to := range s.filling {
-		s.batchFor(to).Add(key, routed, *value, meta)
+	for ; to <= last; to++ {
+		if remote != nil && remote[to] {
+			s.packerFor(to).add(meta, routed, s.encoded)
+		} else {
+			s.batchFor(to).Add(key, routed, *value, meta)
+		}
 	}
 	return nil
 }
 
-// throughCodec does to a value what a shuffle between processes would. It returns nil if the
-// value gets no further.
-func (s *Sender[K, T]) throughCodec(value *T, meta *Meta) (back *T, err error) {
+// encode returns the value to pass on, which in a strict run is the one that it decodes to, or nil
+// if it gets no further.
+func (s *Sender[K, T]) encode(value *T, meta *Meta) (back *T, err error) {
 	if s.encoded, err = s.shuffle.Codec.Encode(s.encoded[:0], value); err == nil {
 		err = checkSize("record", len(s.encoded), connect.MaxRecordBytes)
 	}
-	if IsRetryable(err) {
+	switch {
+	case IsRetryable(err):
 		return nil, err
-	}
-	if err != nil {
+	case err != nil:
 		return nil, s.task.Reject(s.node, meta, reasonFor(err, deadletter.Unencodable), err, value)
+	case !s.task.Env.Strict:
+		return value, nil
 	}
 	var zero T
 	back, s.back = &s.back, zero
@@ -105,6 +120,14 @@ func (s *Sender[K, T]) throughCodec(value *T, meta *Meta) (back *T, err error) {
 		return nil, err
 	}
 	return back, nil
+}
+
+func (s *Sender[K, T]) packerFor(to int) *packer {
+	if p := s.packing[to]; p == nil || p.To >= BatchRecords || len(p.Data) >= packedBytes {
+		s.dispatch(to)
+		s.packing[to] = new(packer)
+	}
+	return s.packing[to]
 }
 
 func (s *Sender[K, T]) batchFor(to int) *Keyed[K, T] {
@@ -118,10 +141,16 @@ func (s *Sender[K, T]) batchFor(to int) *Keyed[K, T] {
 }
 
 func (s *Sender[K, T]) dispatch(to int) {
-	if b := s.filling[to]; b != nil {
-		s.task.outbox = append(s.task.outbox, Message{Edge: s.shuffle.Edge, To: to, Sender: s.number, Data: b})
-		s.filling[to] = nil
+	m := Message{Edge: s.shuffle.Edge, To: to, Sender: s.number}
+	switch {
+	case s.filling[to] != nil:
+		m.Data, s.filling[to] = s.filling[to], nil
+	case to < len(s.packing) && s.packing[to] != nil:
+		m.Data, s.packing[to] = &s.packing[to].Packed, nil
+	default:
+		return
 	}
+	s.task.outbox = append(s.task.outbox, m)
 }
 
 // Advance is the sender's [Operator]. Each receiver gets its records and then any new progress.

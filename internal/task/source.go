@@ -140,7 +140,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 			detail = &details[0]
 			meta.Time, _ = instant.Of(detail.Time)
 			if detail.Key != nil || detail.Headers != nil {
-				meta.Extra = newExtra(&extras, Extra{Key: detail.Key, Headers: detail.Headers})
+				meta.Extra = newExtraIn(&extras, Extra{Key: detail.Key, Headers: detail.Headers})
 			}
 		}
 		reason, err := d.record(env, values, c.Raw.Value(i), detail, value, meta, latest)

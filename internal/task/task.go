@@ -66,7 +66,7 @@ type Message struct {
 	Edge *Edge
 	// To is the receiving task's index in its stage, and Sender numbers those that send on the edge.
 	To, Sender int
-	// Data is nil in a marker.
+	// Data is nil in a marker, and a [*Packed] on its way to a remote task.
 	Data     any
 	Progress Progress
 }
@@ -83,9 +83,8 @@ type Turn struct {
 
 // A Task is one partition of one stage.
 type Task struct {
-	Env   *Env
-	Stage *Stage
-	Index int
+	Env *Env
+	Seat
 	Space *state.Space
 	// Turn is the present run's. Its Timers counts down.
 	Turn Turn
@@ -93,7 +92,6 @@ type Task struct {
 	Requests Requests
 
 	nodes    []nodeState
-	outside  map[*Node]*Progress
 	wires    map[*Port]any
 	inlets   map[*Edge]func(Message) error
 	steps    []*Step
@@ -125,21 +123,27 @@ type Tally struct {
 	Counters map[[2]string]int64
 }
 
-// Open makes a task that goes on from a checkpoint and from the state in a view, which it takes.
-func Open(env *Env, stage *Stage, index int, view store.View, from Checkpoint) (*Task, error) {
-	return OpenAlone(env, stage, index, view, from, nil)
+// A Seat is a task's place among the others.
+type Seat struct {
+	Stage *Stage
+	Index int
+	// Remote is nil if all tasks share a process and a store. Otherwise it says, by index, whose
+	// records must be packed. The runtime changes its elements between runs.
+	Remote []bool
+	// Outside is for a stage that a test has cut out of a pipeline. It holds the progress of the nodes
+	// that feed it.
+	Outside map[*Node]*Progress
 }
 
-// OpenAlone is Open for a stage that a test has cut out of a pipeline. The test keeps the progress
-// of the nodes that feed it.
-func OpenAlone(env *Env, stage *Stage, index int, view store.View, from Checkpoint, outside map[*Node]*Progress) (t *Task, err error) {
+// Open makes a task that goes on from a checkpoint and from the state in a view, which it takes.
+func Open(env *Env, seat Seat, view store.View, from Checkpoint) (t *Task, err error) {
+	stage := seat.Stage
 	t = &Task{
-		outside: outside,
-		Env:     env, Stage: stage, Index: index, Space: state.NewSpace(view, index, stage.Tasks),
+		Env: env, Seat: seat, Space: state.NewSpace(view, seat.Index, stage.Tasks),
 		nodes: make([]nodeState, len(stage.Nodes)), wires: map[*Port]any{}, inlets: map[*Edge]func(Message) error{},
 		Signals: Signals{Wake: instant.None}, sequence: from.Sequence,
 	}
-	if t.Space.Strict = env.Strict; env.Recorder != nil {
+	if t.Space.Strict, t.Space.IsAlone = env.Strict, seat.Remote != nil; env.Recorder != nil {
 		t.onExpiry = func(step string) { env.Recorder.Expire(t, step) }
 	}
 	defer t.recoverInto(&err)
@@ -185,7 +189,7 @@ func (t *Task) ProgressOf(node *Node) *Progress {
 	if i := t.indexOf(node); i >= 0 {
 		return &t.nodes[i].progress
 	}
-	return cmp.Or(t.outside[node], &absent)
+	return cmp.Or(t.Outside[node], &absent)
 }
 
 // Deliver queues a message for the next run.

@@ -101,7 +101,7 @@ func (r *Replay) open(tasks int) error {
 				from = task.Merged(saved[i/tasks*each:][:each])
 			}
 			var err error
-			p.Task, err = task.OpenAlone(&r.Env, stage, i%tasks, r.Store.View(), from, outside)
+			p.Task, err = task.Open(&r.Env, task.Seat{Stage: stage, Index: i % tasks, Outside: outside}, r.Store.View(), from)
 			if r.players[name] = append(r.players[name], p); err != nil {
 				return err
 			}
