@@ -41,6 +41,8 @@ const (
 	kindSpecial
 	// kindStandard is a standard stream.
 	kindStandard
+	// kindTopic is a topic, whose name is where.
+	kindTopic
 )
 
 func (e endpoint) isStream() bool { return e.kind == kindSpecial || e.kind == kindStandard }
@@ -88,6 +90,8 @@ func (s *setup) bindSource(name string) error {
 	from := s.pipeline.Spec.Sources[name].From
 	var in input
 	switch {
+	case s.pipeline.Spec.Sources[name].Start != "":
+		return fmt.Errorf("sources.%s.start is for topics, and would be ignored: remove it", name)
 	case s.Sources[name] != nil:
 		in.Source = s.Sources[name]
 	case from == "":
@@ -223,6 +227,10 @@ func unsupported(where, choices string) error {
 	switch scheme := schemeOf(where); {
 	case where == discard:
 		return fmt.Errorf("%s cannot be read: use %s", discard, choices)
+	case scheme == kafkaScheme && !strings.HasPrefix(where, kafkaScheme):
+		return fmt.Errorf("%s is written in lower case", kafkaScheme)
+	case strings.HasPrefix(scheme, kafkaScheme):
+		return errors.New("a topic needs brokers: add --brokers HOST:PORT, and bind it as kafka:TOPIC")
 	case strings.HasPrefix(scheme, discard):
 		return fmt.Errorf("%s is written in lower case, with nothing after it", discard)
 	default:

@@ -16,9 +16,11 @@ import (
 // Config says how a pipeline is run. [Start] and [Validate] change nothing in it.
 type Config struct {
 	// Spec binds the sources and sinks, and holds all other settings. It may be nil.
+	// With brokers in it, the run is one worker of a cluster.
 	Spec *spec.Spec
 	// State is the folder that makes the run resumable. It is made if need be, and serves one run at
-	// a time. Without it the state is temporary, which only [UntilEnd] allows.
+	// a time. Without it the state is temporary, which only [UntilEnd] allows. On Kafka it only
+	// holds a copy of the state, which saves restoring all of that at a restart.
 	State string
 	// Until says when the run is over.
 	Until Until
@@ -61,9 +63,11 @@ type Until int
 
 // The ways for a run to end.
 const (
+	// UntilDefault is UntilStopped on Kafka, and otherwise UntilEnd.
+	UntilDefault Until = iota
 	// UntilEnd reads every source to its end and closes all windows and timers. The pipeline is
 	// then complete for good.
-	UntilEnd Until = iota
+	UntilEnd
 	// UntilCaughtUp takes what is there, commits it and closes nothing, so a later run can go on.
 	UntilCaughtUp
 	// UntilStopped follows the sources until the job is stopped.
@@ -74,6 +78,7 @@ var untils = [...]struct {
 	word   string
 	engine local.Until
 }{
+	UntilDefault:  {"", local.End},
 	UntilEnd:      {"end", local.End},
 	UntilCaughtUp: {"caught-up", local.CaughtUp},
 	UntilStopped:  {"stopped", local.Stopped},

@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -11,24 +12,34 @@ import (
 	"github.com/weirstream/weir/spec"
 )
 
-// flags are those of run and validate.
+// flags are those of the commands.
 type flags struct {
 	spec, state                 pathFlag
+	brokers                     pathFlag
+	logLevel                    levelFlag
 	until                       untilFlag
 	sources, sinks, sets, skips []string
 	overwrite                   bool
 }
 
-func (f *flags) addTo(command *cobra.Command) {
+// addSettingsTo adds those that every command has.
+func (f *flags) addSettingsTo(command *cobra.Command) {
 	set := command.Flags()
 	set.SortFlags = false
 	set.Var(&f.spec, "spec", "read settings from a YAML `FILE`, which the other flags override")
-	// Arrays rather than slices, which would split a value at its commas.
-	set.StringArrayVar(&f.sources, "source", nil, "bind a source, as `NAME=WHERE`: a file, a glob or - for standard input")
-	set.StringArrayVar(&f.sinks, "sink", nil, "bind a sink, as `NAME=WHERE`: a file, - for standard output or discard:")
 	set.StringArrayVar(&f.sets, "set", nil, "set a spec key, as `PATH=VALUE`, such as runtime.tasks=4")
+	set.Var(&f.brokers, "brokers", "use the Kafka brokers in a `LIST` of HOST:PORT, with commas between them")
+	set.Var(&f.logLevel, "log-level", "log from this `LEVEL` up: debug, info, warn or error")
+}
+
+func (f *flags) addTo(command *cobra.Command) {
+	f.addSettingsTo(command)
+	set := command.Flags()
+	// Arrays rather than slices, which would split a value at its commas.
+	set.StringArrayVar(&f.sources, "source", nil, "bind a source, as `NAME=WHERE`: a file, a glob, - for standard input or kafka:TOPIC")
+	set.StringArrayVar(&f.sinks, "sink", nil, "bind a sink, as `NAME=WHERE`: a file, - for standard output, kafka:TOPIC or discard:")
 	set.Var(&f.state, "state", "keep the state in `DIR`, which makes the run resumable")
-	set.Var(&f.until, "until", "`WHEN` the run is over: end, caught-up or stopped")
+	set.Var(&f.until, "until", "`WHEN` the run is over: end, caught-up or stopped (default end, and on Kafka stopped)")
 	set.BoolVar(&f.overwrite, "overwrite", false, "replace output files that this state did not write")
 	set.StringArrayVar(&f.skips, "skip", nil, "make a dead letter of the record with this `ID`")
 }
@@ -54,6 +65,9 @@ func (f *flags) config(declared spec.Names) (Config, error) {
 	mistakes = append(mistakes,
 		bindingFlag{"source", "from", declared.Sources}.apply(f.sources, settings),
 		bindingFlag{"sink", "to", declared.Sinks}.apply(f.sinks, settings))
+	if f.brokers != "" {
+		settings.Kafka.Brokers = strings.FieldsFunc(string(f.brokers), func(r rune) bool { return r == ',' || r == ' ' })
+	}
 	config := Config{Spec: settings, State: string(f.state), Until: Until(f.until), Overwrite: f.overwrite, Skip: f.skips}
 	return config, usage(mistakes...)
 }
@@ -107,8 +121,8 @@ func (p *pathFlag) String() string { return string(*p) }
 func (*pathFlag) Type() string     { return "path" }
 
 func (p *pathFlag) Set(path string) error {
-	if path == "" {
-		return errors.New("the path is empty")
+	if strings.Trim(path, ", ") == "" {
+		return errors.New("it is empty")
 	}
 	*p = pathFlag(path)
 	return nil
@@ -121,10 +135,22 @@ func (*untilFlag) Type() string     { return "when" }
 
 func (u *untilFlag) Set(word string) error {
 	for until, known := range untils {
-		if known.word == word {
+		if known.word == word && word != "" {
 			*u = untilFlag(until)
 			return nil
 		}
 	}
 	return errors.New("use end, caught-up or stopped")
+}
+
+type levelFlag slog.Level
+
+func (l *levelFlag) String() string { return strings.ToLower(slog.Level(*l).String()) }
+func (*levelFlag) Type() string     { return "level" }
+
+func (l *levelFlag) Set(word string) error {
+	if (*slog.Level)(l).UnmarshalText([]byte(word)) != nil {
+		return errors.New("use debug, info, warn or error")
+	}
+	return nil
 }

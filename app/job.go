@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/local"
-	"github.com/weirstream/weir/internal/pebblestore"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -30,9 +28,11 @@ type Job struct {
 	setup *setup
 	// temporary is the store's folder, if the run has no state folder.
 	temporary string
-	// engine is set before opened is closed. Neither happens if the run cannot open.
-	engine atomic.Pointer[local.Engine]
-	opened chan struct{}
+	// running is set before opened is closed. Neither happens if the run cannot open.
+	running running
+	opened  chan struct{}
+	// hung gets an error if a cluster's worker gives up on a function.
+	hung chan error
 	// owedOutput says that the last run committed output which it may not have written.
 	owedOutput atomic.Bool
 	// stop asks for a last commit, and abort gives up whatever is in progress.
@@ -44,6 +44,14 @@ type Job struct {
 	// done and err are what callers see: the same, unless a stop runs out of time.
 	done chan struct{}
 	err  error
+}
+
+// running is the embedded runtime's engine, or a cluster's worker.
+type running interface {
+	Run(stop <-chan struct{}) error
+	CompleteVisitor(step string) error
+	Close() error
+	status() Status
 }
 
 // Start builds a pipeline and starts to run it. The name identifies its state, unless the spec has an ID.
@@ -69,7 +77,7 @@ func Start(ctx context.Context, name string, build func(*weir.Pipeline), config 
 	select {
 	case <-j.opened:
 	case <-j.done:
-		if j.err != nil && j.engine.Load() == nil {
+		if j.err != nil && !j.hasOpened() {
 			return nil, j.err
 		}
 	}
@@ -95,11 +103,21 @@ func (j *Job) Stop() error {
 
 // CompleteVisitor tells the endless key visitor of a step to make its last pass once the input has
 // ended, so that the pipeline can complete. Once that has committed, it holds for later runs too.
+// On Kafka it tells all the workers.
 func (j *Job) CompleteVisitor(step string) error {
-	if engine := j.engine.Load(); engine != nil {
-		return engine.CompleteVisitor(step)
+	if !j.hasOpened() {
+		return errStoppedEarly
 	}
-	return errStoppedEarly
+	return j.running.CompleteVisitor(step)
+}
+
+func (j *Job) hasOpened() bool {
+	select {
+	case <-j.opened:
+		return true
+	default:
+		return false
+	}
 }
 
 // Done is closed when [Job.Wait] would return.
@@ -118,7 +136,7 @@ func launch(ctx context.Context, s *setup) (*Job, error) {
 	life, abort := context.WithCancel(context.WithoutCancel(ctx))
 	j := &Job{
 		setup: s, temporary: temporary, stop: stop, abort: abort,
-		opened: make(chan struct{}), ended: make(chan struct{}), done: make(chan struct{}),
+		opened: make(chan struct{}), hung: make(chan error, 1), ended: make(chan struct{}), done: make(chan struct{}),
 	}
 	go j.work(life, stopping)
 	go func() {
@@ -134,26 +152,39 @@ func (j *Job) work(life, stopping context.Context) {
 	defer close(j.ended)
 	defer j.abort()
 	defer j.attempt(j.removeTemporary)
-
-	store, err := pebblestore.Open(cmp.Or(j.temporary, j.setup.storePath()), pebblestore.Options{Temporary: j.temporary != ""})
-	if err != nil {
-		j.result = err
-		return
+	work := j.workAlone
+	if j.setup.isWorker() {
+		work = j.workInCluster
 	}
-	defer j.attempt(store.Close)
+	j.attempt(func() error { return work(life, stopping) })
+}
+
+// drive opens a runtime and runs it. detach ends the time in which a stop aborts, and reports whether none did.
+func (j *Job) drive(stopping context.Context, detach func() bool, open func(*local.Cores) (running, error)) {
 	defer j.attempt(j.setup.pipeline.Resources.Close)
-	defer j.attempt(j.closeEngine)
+	defer j.attempt(func() error {
+		if j.running == nil {
+			return nil
+		}
+		return j.running.Close()
+	})
 	// The cores close first: if this goroutine ends in the middle of a round, they are still at work.
 	cores := local.NewCores()
 	defer cores.Close()
 
-	j.attempt(func() error {
-		if err := j.open(life, stopping, store, cores); err != nil {
+	j.attempt(func() (err error) {
+		if j.running, err = open(cores); !detach() {
+			return fmt.Errorf("%w: %w", errStoppedEarly, stopping.Err())
+		} else if err != nil {
 			return err
 		}
 		close(j.opened)
-		return j.engine.Load().Run(stopping.Done())
+		return j.running.Run(stopping.Done())
 	})
+}
+
+func (s *setup) engineConfig(scheduler local.Scheduler) local.Config {
+	return local.Config{Pipeline: s.pipeline, Skip: s.skip, Now: time.Now, Scheduler: scheduler, Logger: s.Logger, FirstBatch: 1}
 }
 
 // attempt keeps the first error, since those that follow mostly repeat it.
@@ -166,41 +197,6 @@ func (j *Job) attempt(call func() error) {
 		j.result = cmp.Or(j.result, err)
 	}()
 	err = call()
-}
-
-func (j *Job) open(life, stopping context.Context, store *pebblestore.Store, cores *local.Cores) error {
-	// There is nothing to commit yet, so a stop need not wait, say, for the other end of a FIFO.
-	detach := context.AfterFunc(stopping, j.abort)
-	defer detach()
-	s := j.setup
-	past, err := s.readHistory(life, store)
-	if err != nil {
-		return err
-	}
-	j.owedOutput.Store(!past.isDrained)
-	sinks := s.checkedSinks(life, past)
-	engine, err := local.Open(life, local.Config{
-		Pipeline: s.pipeline, Store: store, Sources: s.sources(), Sinks: sinks, Until: untils[s.Until].engine, Skip: s.skip,
-		Incarnation: rand.Uint64(), Now: time.Now, Scheduler: cores, Logger: s.Logger, FirstBatch: 1,
-	})
-	if !detach() {
-		if err == nil {
-			_ = engine.Close() // it has done nothing
-		}
-		return fmt.Errorf("%w: %w", errStoppedEarly, stopping.Err())
-	}
-	if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused.error
-	}
-	j.engine.Store(engine)
-	return err
-}
-
-func (j *Job) closeEngine() error {
-	if engine := j.engine.Load(); engine != nil {
-		return engine.Close()
-	}
-	return nil
 }
 
 func (j *Job) removeTemporary() error {
@@ -218,6 +214,9 @@ func (j *Job) supervise(stopping context.Context) error {
 	select {
 	case <-j.ended:
 		return j.result
+	case err := <-j.hung:
+		j.abort()
+		return err
 	case <-stopping.Done():
 	}
 	timeout := j.setup.pipeline.Spec.Runtime.StopTimeout
@@ -231,7 +230,7 @@ func (j *Job) supervise(stopping context.Context) error {
 	} else if j.result == nil {
 		return nil
 	}
-	return fmt.Errorf("%w: a function, source or sink was still busy after %v. "+
+	return fmt.Errorf("%w: a function, source, sink or commit was still busy after %v. "+
 		"Nothing is lost: run again, and raise runtime.stop_timeout if it only needs longer", ErrStopTimeout, timeout)
 }
 

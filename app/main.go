@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/internal/broker"
+	"github.com/weirstream/weir/internal/cluster"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -24,8 +26,8 @@ const (
 	exitDeadLetters = 3
 )
 
-// Main is the whole of a pipeline's program. It reads the command line, which has the commands run
-// and validate, and exits with one of these codes:
+// Main is the whole of a pipeline's program. It reads the command line, which has the commands run,
+// validate and complete, and exits with one of these codes:
 //
 //	0  done
 //	1  failed, or stopped before the end; nothing is lost
@@ -78,7 +80,7 @@ func (p *program) commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:   p.name,
 		Short: p.name + " is a stream pipeline, built with Weir.",
-		RunE:  func(*cobra.Command, []string) error { return errors.New("give a command: run or validate") },
+		RunE:  func(*cobra.Command, []string) error { return errors.New("give a command: run, validate or complete") },
 
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -101,6 +103,14 @@ func (p *program) commands() *cobra.Command {
 		p.flags.addTo(command)
 		root.AddCommand(command)
 	}
+	complete := &cobra.Command{
+		Use:   "complete STEP",
+		Short: "Tell a step's endless visitor, in all workers on Kafka, to make its last pass",
+		Args:  cobra.ExactArgs(1),
+		Run:   func(_ *cobra.Command, args []string) { p.exit = p.complete(args[0]) },
+	}
+	p.flags.addSettingsTo(complete)
+	root.AddCommand(complete)
 	return root
 }
 
@@ -124,7 +134,7 @@ func (p *program) prepare(why purpose) (*setup, error) {
 	if isTerminal(p.stdout) {
 		config.Stdout = p.console.share(p.stdout)
 	}
-	config.Logger = slog.New(slog.NewTextHandler(p.console.share(p.stderr), nil))
+	config.Logger = slog.New(slog.NewTextHandler(p.console.share(p.stderr), &slog.HandlerOptions{Level: slog.Level(p.flags.logLevel)}))
 	return prepare(context.Background(), p.name, wired, config, why)
 }
 
@@ -133,11 +143,40 @@ func (p *program) validate() int {
 	if err != nil {
 		return p.fail(err)
 	}
+	if s.isWorker() {
+		verdict, err := s.checkOnBrokers(context.Background())
+		if err != nil {
+			return p.fail(err)
+		}
+		p.say("valid: %s", verdict)
+		return exitDone
+	}
 	if len(s.unbound) == 0 {
 		p.say("valid")
 		return exitDone
 	}
 	p.say("valid, but a run needs more:\n%s", indented(errors.Join(s.unbound...).Error()))
+	return exitDone
+}
+
+func (p *program) complete(step string) int {
+	s, err := p.prepare(toCommand)
+	switch {
+	case err != nil:
+	case !s.isWorker():
+		err = usage(errors.New("complete tells the workers of a cluster: add --brokers"))
+	case s.pipeline.Step(step) == nil || s.pipeline.Step(step).VisitEvery == 0:
+		err = usage(fmt.Errorf("the pipeline has no step %q with a visitor", step))
+	default:
+		ctx := context.Background()
+		err = s.withBrokers(ctx, func(client broker.Client) error {
+			return cluster.CompleteVisitor(ctx, client, s.pipeline.Spec.ID, step)
+		})
+	}
+	if err != nil {
+		return p.fail(err)
+	}
+	p.say("the visitor of step %q will make its last pass once the input has ended", step)
 	return exitDone
 }
 

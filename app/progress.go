@@ -37,6 +37,9 @@ func (p *progress) render(s Status, now time.Time) string {
 	if n := s.Run.DeadLetters.Sum(); n > 0 {
 		text += ", " + grouped(n) + " dead"
 	}
+	if s.ToRestore > 0 {
+		text += fmt.Sprintf(", restoring %d%%", 100*s.Restored/s.ToRestore)
+	}
 	if s.Trouble != nil {
 		text += ", retrying"
 	} else if left := p.timeLeft(s, now); left > 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/local"
@@ -13,7 +14,8 @@ import (
 )
 
 // Validate makes the checks of [Start] that need no state: of the wiring, the spec, the bindings and
-// the files that they name. It opens no store, resource or output, and writes nothing.
+// the files that they name. It opens no store, resource or output, and writes nothing. On Kafka it
+// also checks the topics, and that the program can take over from the pipeline that has run there.
 //
 // A source or sink that is unbound is no error, so that a pipeline can be checked away from its
 // data. It is mentioned to the logger.
@@ -29,7 +31,14 @@ func Validate(name string, build func(*weir.Pipeline), config Config) error {
 	for _, unbound := range s.unbound {
 		s.Logger.Info(unbound.Error())
 	}
-	return nil
+	if !s.isWorker() {
+		return nil
+	}
+	verdict, err := s.checkOnBrokers(context.Background())
+	if err == nil {
+		s.Logger.Info(verdict)
+	}
+	return err
 }
 
 // A setup is a pipeline with all that a run of it needs. Nothing of it is open.
@@ -48,6 +57,8 @@ type purpose int
 const (
 	toRun purpose = iota
 	toValidate
+	// toCommand needs only the ID and the brokers.
+	toCommand
 )
 
 func wire(build func(*weir.Pipeline)) (*plan.Plan, error) {
@@ -66,11 +77,18 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	}
 	pipeline, err := wired.Bind(config.Spec, provided)
 	s := &setup{Config: config.withDefaults(), pipeline: pipeline}
-	mistakes := []error{err, s.checkUntil(), s.parseSkip(), s.checkStatePath()}
+	mistakes := []error{err, s.settleUntil(), s.parseSkip(), s.checkStatePath()}
 	if pipeline == nil {
 		return nil, usage(mistakes...)
 	}
 	pipeline.Spec.ID = cmp.Or(pipeline.Spec.ID, name)
+	if why == toCommand {
+		return s, usage(mistakes...)
+	}
+	if s.isWorker() {
+		pipeline.Spec.Runtime.Epoch = cmp.Or(config.Spec.Runtime.Epoch, clusterEpoch)
+		return s, usage(append(mistakes, s.bindTopics(), s.checkStandstill())...)
+	}
 	mistakes = append(mistakes, s.bind(), s.checkOverlaps(), s.checkStandstill())
 	if why == toRun {
 		mistakes = append(mistakes, s.unbound...)
@@ -87,11 +105,18 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	return s, nil
 }
 
-func (s *setup) checkUntil() error {
+// clusterEpoch is shorter than the embedded runtime's, since each shuffle may add one to a record's delay.
+const clusterEpoch = 100 * time.Millisecond
+
+func (s *setup) settleUntil() error {
 	switch {
+	case s.Until == UntilDefault && s.isWorker():
+		s.Until = UntilStopped
+	case s.Until == UntilDefault:
+		s.Until = UntilEnd
 	case !s.Until.isValid():
 		return fmt.Errorf("Config.Until is %d: use UntilEnd, UntilCaughtUp or UntilStopped", int(s.Until))
-	case s.Until != UntilEnd && s.State == "":
+	case s.Until != UntilEnd && s.State == "" && !s.isWorker():
 		return fmt.Errorf("--until %s leaves work open for a later run, so it needs a place to keep it: add --state DIR", s.Until)
 	}
 	return nil

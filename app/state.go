@@ -9,6 +9,7 @@ import (
 // What a state folder holds.
 const (
 	storeFolder     = "store"
+	sharesFolder    = "shares"
 	deadLettersFile = "dead-letters.jsonl"
 )
 

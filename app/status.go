@@ -19,6 +19,11 @@ type Status struct {
 	Complete, WasComplete bool
 	// AskedToStop says that the run has stopped because a function asked it to.
 	AskedToStop bool
+
+	// Shares lists those that a cluster's worker runs, and its Total counts only theirs.
+	Shares []int
+	// Restored is how many offsets of their changelogs its other shares have read, out of ToRestore.
+	Restored, ToRestore int64
 }
 
 // Counts are numbers of records.
@@ -38,11 +43,13 @@ func (t Tally) Sum() int64 { return local.Tally(t).Sum() }
 
 // Status returns a snapshot. Once the job is done, that is its final one.
 func (j *Job) Status() Status {
-	engine := j.engine.Load()
-	if engine == nil {
+	if !j.hasOpened() {
 		return Status{}
 	}
-	s := engine.Status()
+	return j.running.status()
+}
+
+func statusOf(s local.Status) Status {
 	return Status{
 		Run: countsOf(s.Run), Total: countsOf(s.Total), Epochs: s.Epochs, Retries: s.Retries, Trouble: s.Trouble, Stall: s.Stall,
 		Progress: s.Progress, Size: s.Size, Complete: s.Complete, WasComplete: s.WasComplete, AskedToStop: s.AskedToStop,

@@ -27,6 +27,8 @@ func (p *program) report(o outcome) int {
 		return p.reportFailure(o)
 	case o.WasComplete && o.owedOutput:
 		p.say("complete in %v, with the output that the last run had left to write%s", rounded(o.took), o.table(o.Total, "all runs"))
+	case o.WasComplete && o.setup.isWorker():
+		p.say("already complete, so there is nothing to do; to start over, use a new id")
 	case o.WasComplete:
 		p.say("already complete, so there is nothing to do; to start over, use a new --state folder%s",
 			o.table(o.Total, "all runs"))
@@ -65,7 +67,7 @@ func (p *program) reportFailure(o outcome) int {
 func (s *setup) howToGoOn() string {
 	const startsOver = "without --state the next run starts from the beginning"
 	switch {
-	case s.State != "":
+	case s.State != "" || s.isWorker():
 		return "run the same command again to resume"
 	case s.needsOverwriteNext():
 		return startsOver + ", and needs --overwrite"
@@ -118,6 +120,8 @@ func (o outcome) deadLetters(byReason Tally) string {
 	switch out := o.setup.outputs[i]; out.kind {
 	case kindOpaque:
 		return text + ", discarded"
+	case kindTopic:
+		return text + ", in topic " + out.where
 	case kindStandard:
 		return text + ", on " + out.where
 	default:
