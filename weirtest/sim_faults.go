@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/store"
@@ -24,6 +23,11 @@ const (
 	eviction
 	clockJump
 	fakeFails
+	// The rest strike only a cluster.
+	workerPauses
+	workerJoins
+	shareLost
+	compaction
 	faultKinds
 )
 
@@ -31,6 +35,7 @@ func (k faultKind) String() string {
 	return [...]string{
 		"crash", "crash before a commit", "crash while output is written", "crash after a commit", "failed commit",
 		"commit that lands but reports failure", "cache eviction", "clock jump", "failure in a fake",
+		"worker paused until it is evicted", "new worker", "share taken from its worker", "compaction of the changelog",
 	}[k]
 }
 
@@ -59,12 +64,25 @@ func newChance(seed uint64, records int) *chance {
 	// Long inputs get larger chunks, so that a run has about as many rounds whatever its size.
 	c.chunk = max(int(pick(1, 1, 2, 3, 8, 64)), records/int(pick(8, 20, 40)))
 	c.cut, c.delay, c.stall, c.eager = pick(0.05, 0.2, 0.5), pick(0, 0.2, 0.6), pick(0, 0.3, 0.7), pick(0.1, 0.5, 1)
-	for kind := range c.rates {
+	for kind := range workerPauses {
 		c.rates[kind] = pick(0, 0, 0.05, 0.3)
 	}
 	c.rates[crashBetweenRounds] /= 2
 	c.budget = int(pick(1, 1, 2, 3, 6))
 	return c
+}
+
+// drawClusterRates lowers those of the faults that a cluster, with its many commits, has more chances for.
+func (c *chance) drawClusterRates() {
+	for kind := range faultKinds {
+		if kind >= workerPauses {
+			c.rates[kind] = []float64{0, 0.05, 0.2}[c.schedule.IntN(3)]
+		}
+		if kind != fakeFails {
+			c.rates[kind] /= 4
+		}
+	}
+	c.budget *= 2
 }
 
 func (c *chance) happens(rate float64) bool { return c.schedule.Float64() < rate }
@@ -191,35 +209,3 @@ func (run *simRun) Delay() bool { return run.chance.happens(run.chance.delay) }
 
 // Shuffle implements [local.Choices].
 func (run *simRun) Shuffle(n int, swap func(i, j int)) { run.chance.schedule.Shuffle(n, swap) }
-
-// All implements [local.Scheduler]. The jobs share nothing but fakes, which see them in any order.
-func (run *simRun) All(n int, job func(int)) {
-	first := 0
-	if run.chance != nil && n > 1 {
-		first = run.chance.schedule.IntN(n)
-	}
-	for i := range n {
-		job((first + i) % n)
-	}
-}
-
-// Go implements [local.Scheduler]. It puts commits and calls off until the run picks them.
-func (run *simRun) Go(job func()) (wait func()) {
-	if run.chance == nil {
-		job()
-		return func() {}
-	}
-	put := &job
-	run.jobs = append(run.jobs, put)
-	return func() { run.doJob(put) }
-}
-
-func (run *simRun) doJob(job *func()) {
-	if i := slices.Index(run.jobs, job); i >= 0 {
-		run.jobs = slices.Delete(run.jobs, i, i+1)
-		run.runner.running.Store(nil) // or the step that ran last would answer for the job's fakes
-		(*job)()
-	}
-}
-
-func (run *simRun) doAnyJob() { run.doJob(run.jobs[run.chance.schedule.IntN(len(run.jobs))]) }

@@ -40,8 +40,7 @@ func (s *simulation) run(c scenario, isTelling bool) (*simRun, *outcome) {
 	o.err = r.guarded(func() error {
 		err := run.toTheEnd()
 		run.isDown = true
-		for len(run.jobs) > 0 {
-			run.doAnyJob()
+		for run.doAny() {
 		}
 		if err != nil || len(run.checks) == 0 {
 			return cmp.Or(err, shutDown())

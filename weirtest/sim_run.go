@@ -28,8 +28,9 @@ type simRun struct {
 	memory store.Memory
 	log    trace.Log
 	origin func(source, partition uint32) task.Origin
-	// jobs are the commits and calls that have been put off.
-	jobs []*func()
+	backlog
+	// cluster is nil on the embedded runtime.
+	cluster *simCluster
 	// isDown says that the process has crashed, so that nothing more of it reaches the store.
 	isDown      bool
 	hasRescaled bool
@@ -83,6 +84,7 @@ func (s *simulation) newTrial(records []simRecord) *Trial {
 func (s *simulation) newRun(c scenario) *simRun {
 	s.t.Helper()
 	run := &simRun{Trial: s.newTrial(c.Records), scenario: c, tasks: 1}
+	run.backlog.run = run
 	if run.log.OutputsOnly = c.Seed == 0; c.Seed == 0 {
 		return run
 	}
@@ -95,9 +97,18 @@ func (s *simulation) newRun(c scenario) *simRun {
 		}
 		// A record stops the run when it has failed three times.
 		fails := run.fakeFailures < 2 && run.strikes(fakeFails)
-		if run.log.Answer(step, fails); fails {
+		log, engines := &run.log, []*local.Engine{run.runner.engine}
+		if run.cluster != nil {
+			log, engines = run.cluster.recording, run.cluster.engines()
+		}
+		if log != nil {
+			log.Answer(step, fails)
+		}
+		for i := 0; fails && i < len(engines); i++ {
+			engines[i].FailFast = false
+		}
+		if fails {
 			run.fakeFailures++
-			run.runner.engine.FailFast = false
 		}
 		return fails
 	}
@@ -107,7 +118,21 @@ func (s *simulation) newRun(c scenario) *simRun {
 // isStrict says that every value passes through its codec.
 func (c scenario) isStrict() bool { return c.Seed%2 == 0 }
 
-func (run *simRun) isEnding() bool { return run.runner.engine != nil && run.runner.engine.IsEnding() }
+func (run *simRun) isEnding() bool {
+	return run.runner.engine != nil && run.runner.engine.IsEnding() || run.cluster != nil && run.cluster.isEnding
+}
+
+func (run *simRun) engineConfig(scheduler local.Scheduler, journal local.Journal) local.Config {
+	r := run.runner
+	config := local.Config{
+		Scheduler: scheduler, Journal: journal, Incarnation: incarnation, Now: r.Now, Logger: silence,
+		FailFast: !r.settings.AllowFailures && run.fakeFailures == 0, Strict: run.scenario.isStrict(), Watch: &r.running,
+	}
+	if run.chance != nil {
+		config.Choices = run
+	}
+	return config
+}
 
 func (run *simRun) start() (err error) {
 	r := run.runner
@@ -116,15 +141,9 @@ func (run *simRun) start() (err error) {
 	}
 	r.pipeline.Spec.Runtime.Tasks, run.isDown = run.tasks, false
 	run.log.Start(r.pipeline.Plan)
-	config := local.Config{
-		Pipeline: r.pipeline, Store: simStore{&run.memory, run}, Until: local.End, Scheduler: run, Journal: run,
-		Sources: map[string]connect.Source{}, Sinks: map[string]connect.Sink{deadletter.Sink: simSink{r.letters, run}},
-		Incarnation: incarnation, Now: r.Now, Logger: silence, FailFast: !r.settings.AllowFailures && run.fakeFailures == 0,
-		Strict: run.scenario.isStrict(), Watch: &r.running,
-	}
-	if run.chance != nil {
-		config.Choices = run
-	}
+	config := run.engineConfig(&run.backlog, run)
+	config.Pipeline, config.Store, config.Until = r.pipeline, simStore{&run.memory, run}, local.End
+	config.Sources, config.Sinks = map[string]connect.Source{}, map[string]connect.Sink{deadletter.Sink: simSink{r.letters, run}}
 	for _, s := range r.pipeline.Sources {
 		config.Sources[s.Name] = simSource{r.sources[s.Name], run}
 	}
@@ -134,9 +153,13 @@ func (run *simRun) start() (err error) {
 	if r.engine, err = local.Open(r.ctx, config); err != nil {
 		return err
 	}
-	for name, step := range r.pipeline.Spec.Steps {
+	return completeVisitors(r.engine)
+}
+
+func completeVisitors(engine *local.Engine) (err error) {
+	for name, step := range engine.Pipeline.Spec.Steps {
 		if step.Visitor.Endless {
-			err = errors.Join(err, r.engine.CompleteVisitor(name))
+			err = errors.Join(err, engine.CompleteVisitor(name))
 		}
 	}
 	return err
@@ -145,9 +168,7 @@ func (run *simRun) start() (err error) {
 // crash ends the process. Some of the calls that it had started have reached the other side.
 func (run *simRun) crash() {
 	run.isDown = true
-	for len(run.jobs) > 0 && run.chance.happens(0.5) {
-		run.doAnyJob()
-	}
+	run.doSome(0.5)
 	_ = run.runner.dropEngine() // it can only tell of the crash
 	if run.jobs = nil; run.chance != nil && run.chance.happens(0.4) {
 		if tasks := 1 + run.chance.schedule.IntN(4); tasks != run.tasks && !run.scenario.SameTasks {
@@ -156,13 +177,25 @@ func (run *simRun) crash() {
 	}
 }
 
-var errStuck = errors.New("the run does not finish")
+var (
+	errStuck       = errors.New("the run does not finish")
+	errNothingLeft = fmt.Errorf("%w: nothing is left to do, but not every step has ended", errStuck)
+)
+
+// mostRounds is far more than a run needs, unless its steps make work without end.
+func (run *simRun) mostRounds() int { return 200_000 + 100*len(run.scenario.Records) }
+
+func (run *simRun) neverEnds() error {
+	return fmt.Errorf("%w: it still has work after %d rounds: %w", errStuck, run.rounds, cmp.Or(run.runner.Trouble(), errors.New("something keeps making more")))
+}
 
 // toTheEnd runs the scenario.
 func (run *simRun) toTheEnd() error {
 	r := run.runner
-	// Far more than a run needs, unless its steps make work without end.
-	for mostRounds := 200_000 + 100*len(run.scenario.Records); run.rounds < mostRounds; run.rounds++ {
+	if run.scenario.isOnCluster() {
+		return run.onCluster()
+	}
+	for ; run.rounds < run.mostRounds(); run.rounds++ {
 		var err error
 		if r.engine == nil {
 			err = run.start()
@@ -175,33 +208,30 @@ func (run *simRun) toTheEnd() error {
 			return err
 		}
 	}
-	return fmt.Errorf("%w: it still has work after %d rounds: %w", errStuck, run.rounds, cmp.Or(r.Trouble(), errors.New("something keeps making more")))
+	return run.neverEnds()
 }
 
 var errOver = errors.New("the run is over")
+
+func (run *simRun) drawMove() local.Move {
+	c := run.chance
+	if run.strikes(clockJump) {
+		run.runner.now = run.runner.now.Add(time.Millisecond << c.faults.IntN(28)) // up to a day and a half
+	}
+	return local.Move{Chunk: c.chunk, Cut: c.happens(c.cut), Evict: run.strikes(eviction)}
+}
 
 func (run *simRun) move() error {
 	r, c := run.runner, run.chance
 	move := local.Move{Chunk: task.BatchRecords}
 	if c != nil {
-		for len(run.jobs) > 0 && c.happens(c.eager) {
-			run.doAnyJob()
-		}
-		if run.strikes(crashBetweenRounds) {
+		if run.doSome(c.eager); run.strikes(crashBetweenRounds) {
 			return errStruck
 		}
-		if run.strikes(clockJump) {
-			r.now = r.now.Add(time.Millisecond << c.faults.IntN(28)) // up to a day and a half
-		}
-		move = local.Move{Chunk: c.chunk, Cut: c.happens(c.cut), Evict: run.strikes(eviction)}
+		move = run.drawMove()
 	}
-	worked, err := r.engine.Play(move)
-	switch {
-	case err != nil || worked:
+	if worked, err := r.engine.Play(move); err != nil || worked || run.doAny() {
 		return err
-	case len(run.jobs) > 0:
-		run.doAnyJob()
-		return nil
 	}
 	switch status := r.engine.Status(); {
 	case status.Complete:
@@ -209,22 +239,24 @@ func (run *simRun) move() error {
 	case status.AskedToStop:
 		return errStruck // the next run goes on from there
 	case !r.engine.IsWaiting():
-		return fmt.Errorf("%w: nothing is left to do, but not every step has ended", errStuck)
+		return errNothingLeft
 	}
 	r.now = r.engine.NextWake()
 	return nil
 }
 
 // Recorder implements [local.Journal].
-func (run *simRun) Recorder() task.Recorder {
+func (run *simRun) Recorder() task.Recorder { return run.telling(&run.log) }
+
+func (run *simRun) telling(log task.Recorder) task.Recorder {
 	if run.isTelling {
-		return tellingLog{&run.log, run}
+		return tellingLog{log, run}
 	}
-	return &run.log
+	return log
 }
 
 // Sealed implements [local.Journal].
-func (run *simRun) Sealed() {
+func (run *simRun) Sealed([]int) {
 	run.sealedIn = run.rounds
 	run.log.Sealed()
 }
@@ -238,20 +270,20 @@ func (run *simRun) Opened(_ int, origin func(source, partition uint32) task.Orig
 
 // A tellingLog also notes what each task does, for the timeline.
 type tellingLog struct {
-	*trace.Log
+	task.Recorder
 	run *simRun
 }
 
 func laneOf(step string, index int) string { return fmt.Sprintf("%s, task %d", step, index) }
 
 func (l tellingLog) Input(t *task.Task, node *task.Node, port *task.Port, batch task.AnyBatch) {
-	if l.Log.Input(t, node, port, batch); node.IsStep() && batch.Len() > 0 {
+	if l.Recorder.Input(t, node, port, batch); node.IsStep() && batch.Len() > 0 {
 		l.run.tell(moment{Kind: "work", Lane: laneOf(node.Name, t.Index), Text: "takes " + showBatch(batch)})
 	}
 }
 
 func (l tellingLog) Output(t *task.Task, port *task.Port, batch task.AnyBatch) {
-	l.Log.Output(t, port, batch)
+	l.Recorder.Output(t, port, batch)
 	m := moment{Kind: "work", Lane: laneOf(port.Node.Name, t.Index), Text: "gives " + showBatch(batch)}
 	for i := range batch.Len() {
 		value, meta := batch.Record(i)
@@ -276,5 +308,5 @@ func showPointee(pointer any) string { return show(reflect.ValueOf(pointer).Elem
 
 // hasLostWork reports whether any fault made the run lose work.
 func (run *simRun) hasLostWork() bool {
-	return slices.ContainsFunc(run.faults, func(f fault) bool { return f.kind != eviction && f.kind != clockJump })
+	return slices.ContainsFunc(run.faults, func(f fault) bool { return f.kind != eviction && f.kind != clockJump && f.kind != compaction })
 }

@@ -64,6 +64,9 @@ func (s *simulation) storyOf(c scenario, run *simRun, found *finding) *story {
 	if c.isStrict() {
 		st.Setting = "values pass through their codecs"
 	}
+	if c.isOnCluster() {
+		st.Setting = "on Kafka, with " + counted(run.tasks, "share") + "; " + st.Setting
+	}
 	offsets := map[string]int{}
 	for _, r := range c.Records {
 		lane := fmt.Sprintf("%s[%d]", r.Source, r.Partition)

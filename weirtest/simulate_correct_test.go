@@ -29,8 +29,8 @@ func TestPipelineThatLivesByTheClockPassesUnderEveryKindOfFault(t *testing.T) {
 			weir.Uses(lastItem), weir.VisitEvery(24*time.Hour), weir.TickEvery(time.Second)).To(itemSinks[0])
 	}
 	fakes := weirtest.EachRun(func(run *weirtest.Trial) { run.Use(weirtest.Fake(oracles).With(&oracle{run})) })
-	report := weirtest.Simulate(t, build, append(someItems(), fakes, weirtest.Seeds(120))...)
-	if len(report.Faults) != 9 {
+	report := weirtest.Simulate(t, build, append(someItems(), fakes, weirtest.Seeds(200))...)
+	if len(report.Faults) != 13 {
 		t.Errorf("not every kind of fault struck: %v", report.Faults)
 	}
 	equal(t, report.Exempt, []string{"remind", "sweep"})

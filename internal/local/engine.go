@@ -180,13 +180,13 @@ func (e *Engine) makeEnv() error {
 }
 
 func (e *Engine) origin(source, partition uint32) task.Origin {
-	for i := range min(len(e.inputs), len(e.Pipeline.Sources)) {
-		switch in := e.inputs[i]; {
-		case in.hash != source:
-		case in.isNumbered: // the partition may be another share's
-			return task.Origin{Source: in.Name, Partition: strconv.Itoa(int(partition))}
-		case int(partition) < len(in.partitions):
-			return in.partitions[partition].origin()
+	for i, declared := range e.Pipeline.Sources {
+		switch {
+		case declared.Hash != source:
+		case e.Cluster != nil || e.inputs[i].isNumbered: // the partition may be another share's
+			return task.Origin{Source: declared.Name, Partition: strconv.Itoa(int(partition))}
+		case int(partition) < len(e.inputs[i].partitions):
+			return e.inputs[i].partitions[partition].origin()
 		}
 	}
 	return task.Origin{}

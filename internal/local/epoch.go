@@ -122,7 +122,11 @@ func (e *Engine) cut() error {
 
 	// Nothing that can be retried fails from here on, so the sealed epoch is where a rollback goes.
 	if e.Journal != nil {
-		e.Journal.Sealed()
+		indexes := make([]int, len(e.shares))
+		for i, s := range e.shares {
+			indexes[i] = s.index
+		}
+		e.Journal.Sealed(indexes)
 	}
 	e.retry.succeeded(e.epochWork())
 	e.rounds.pace.committed()

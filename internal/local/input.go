@@ -22,7 +22,6 @@ import (
 type input struct {
 	*plan.Source
 	share     *share
-	hash      uint32
 	connector connect.Source
 	settings  spec.Source
 	follow    bool
@@ -50,7 +49,7 @@ func newInput(s *share, source *plan.Source, connector connect.Source, settings 
 	_, isNumbered := connector.(Numbered)
 	_, setsWatermarks := connector.(connect.Watermarked)
 	return &input{
-		Source: source, share: s, hash: task.SourceHash(source.Name), connector: connector, settings: settings,
+		Source: source, share: s, connector: connector, settings: settings,
 		follow: follow, isNumbered: isNumbered, hasWatermark: source.MaxDelay != nil || setsWatermarks,
 		byName: map[string]*partition{},
 	}

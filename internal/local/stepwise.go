@@ -13,9 +13,9 @@ type Choices interface {
 // A Journal is told how epochs begin and end, so that it knows what of its record has committed.
 type Journal interface {
 	Recorder() task.Recorder
-	// Opened says that a share of so many tasks starts from its last commit, and Sealed that all have been sealed.
+	// Opened says that a share of so many tasks starts from its last commit, and Sealed that some have been sealed.
 	Opened(share int, origin func(source, partition uint32) task.Origin, tasks int)
-	Sealed()
+	Sealed(shares []int)
 }
 
 // IsEnding reports whether the last epoch that was sealed completes the pipeline.

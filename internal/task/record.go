@@ -75,7 +75,10 @@ func (b *Batch[T]) PushTo(t *Task, port *Port) error { return WireOf[Batch[T]](t
 
 // Copy implements [AnyBatch].
 func (b *Keyed[K, T]) Copy(from, to int) AnyBatch {
-	copied := &Keyed[K, T]{Batch: b.copy(from, to), Keys: slices.Clone(b.Keys[from:to]), Routes: slices.Clone(b.Routes[from:to])}
+	copied := &Keyed[K, T]{Batch: b.copy(from, to), Routes: slices.Clone(b.Routes[from:to])}
+	if len(b.Keys) > 0 {
+		copied.Keys = slices.Clone(b.Keys[from:to])
+	}
 	start := b.ends[from] - uint32(len(b.Routed(from)))
 	copied.routed, copied.ends = slices.Clone(b.routed[start:b.ends[to-1]]), slices.Clone(b.ends[from:to])
 	for i := range copied.ends {

@@ -19,6 +19,8 @@ import (
 type Source struct {
 	Node *Node
 	Edge *Edge
+	// Hash is the number by which envelopes name it.
+	Hash uint32
 	// Format is a [*formats.Source] of the records' type.
 	Format formats.Input
 	// HasTime says that the pipeline reads an event time from each record.
@@ -77,8 +79,8 @@ type SourceFormat[T any] struct {
 // NewSource completes the node at the head of a source's stage. eventTime may be nil.
 func NewSource[T any](out *Port, given SourceFormat[T], eventTime EventTime[T]) *Source {
 	format := formats.NewSource(given.Codec)
-	s := &Source{Node: out.Node, Edge: &Edge{}, Format: format, HasTime: eventTime != nil}
-	d := &decoder[T]{SourceFormat: given, source: s, hash: SourceHash(out.Node.Name), format: format, eventTime: eventTime, batches: poolOf[Batch[T]]()}
+	s := &Source{Node: out.Node, Edge: &Edge{}, Hash: SourceHash(out.Node.Name), Format: format, HasTime: eventTime != nil}
+	d := &decoder[T]{SourceFormat: given, source: s, format: format, eventTime: eventTime, batches: poolOf[Batch[T]]()}
 	s.decode = d.decode
 	out.Node.Open = func(t *Task) (Operator, error) {
 		wire := WireOf[Batch[T]](t, out)
@@ -107,7 +109,6 @@ func (s *Source) Decode(env *Env, c *Chunk, now int64) (err error) {
 type decoder[T any] struct {
 	SourceFormat[T]
 	source    *Source
-	hash      uint32
 	format    *formats.Source[T]
 	eventTime EventTime[T]
 	batches   pool[Batch[T]]
@@ -135,7 +136,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 			details = details[1:]
 		}
 		detail, value, meta := &plain, &b.Values[n], &b.Metas[n]
-		*meta = Meta{Time: instant.None, Source: d.hash, Partition: c.Partition, Offset: c.Raw.Items[i].Offset}
+		*meta = Meta{Time: instant.None, Source: d.source.Hash, Partition: c.Partition, Offset: c.Raw.Items[i].Offset}
 		if at.Meta = meta; len(details) > 0 && details[0].Index == i {
 			detail = &details[0]
 			meta.Time, _ = instant.Of(detail.Time)

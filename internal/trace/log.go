@@ -161,6 +161,13 @@ func (l *Log) Undo() {
 	}
 }
 
+// Append adds what has committed in another log.
+func (l *Log) Append(other *Log) {
+	other.Undo()
+	l.events = append(l.events, other.events...)
+	l.landed = len(l.events)
+}
+
 // An Output is one record that a step gave, or a sink was given.
 type Output struct {
 	Task  int
