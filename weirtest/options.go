@@ -21,12 +21,16 @@ type Option func(*testkit.Settings)
 // SpecFile runs with the spec in a file, such as the one that production uses. What it binds sources
 // and sinks to is passed over.
 func SpecFile(path string) Option {
-	return func(s *testkit.Settings) { s.Spec = func() (*spec.Spec, error) { return spec.Load(path) } }
+	return func(s *testkit.Settings) {
+		s.Spec, s.SpecPath = func() (*spec.Spec, error) { return spec.Load(path) }, path
+	}
 }
 
 // Spec is [SpecFile] for a spec that is built in code.
 func Spec(given *spec.Spec) Option {
-	return func(s *testkit.Settings) { s.Spec = func() (*spec.Spec, error) { return given.Clone(), nil } }
+	return func(s *testkit.Settings) {
+		s.Spec, s.SpecPath = func() (*spec.Spec, error) { return given.Clone(), nil }, ""
+	}
 }
 
 // Set overrides one value of the spec, as --set does: Set("sources.logs.max_delay", time.Minute).
@@ -125,8 +129,7 @@ func AllowLoss(of Endpoint) Option {
 
 // changeEndpoint goes by kind and name, because WithKey and an upgrade both make new handles.
 func changeEndpoint(of Endpoint, change func(*testkit.Endpoint)) Option {
-	typeName, _, _ := strings.Cut(fmt.Sprintf("%T", of), "[")
-	id := testkit.EndpointID{Kind: strings.ToLower(strings.TrimPrefix(typeName, "*weir.")), Name: of.Name()}
+	id := testkit.IDOf(of)
 	return func(s *testkit.Settings) {
 		if s.Endpoints == nil {
 			s.Endpoints = map[testkit.EndpointID]testkit.Endpoint{}

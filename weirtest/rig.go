@@ -44,7 +44,7 @@ type rig struct {
 }
 
 const (
-	defaultPartitions = 3
+	defaultPartitions = testkit.DefaultPartitions
 	// incarnation is fixed, so that record IDs are the same each time that a test runs.
 	incarnation = 1
 )
@@ -54,6 +54,10 @@ func (g *rig) init(t testing.TB, options []Option) {
 	g.settings = testkit.Settings{Start: time.Date(2050, 1, 1, 0, 0, 0, 0, time.UTC), Timeout: 30 * time.Second}
 	for _, option := range options {
 		option(&g.settings)
+	}
+	if g.settings.Cluster != nil && g.settings.Remote == nil {
+		t.Helper()
+		t.Fatalf("the options of package e2e have no effect in memory: give them to e2e.Start or e2e.Run")
 	}
 	g.now = g.settings.Start
 	g.ctx, g.cancel = context.WithCancel(context.Background())
@@ -112,19 +116,7 @@ func buildPlan(build func(*weir.Pipeline)) (*plan.Plan, error) {
 	return plan.Build(func(p *plan.Pipeline) { build((*weir.Pipeline)(p)) })
 }
 
-func specOf(settings *testkit.Settings) (given *spec.Spec, err error) {
-	if given = new(spec.Spec); settings.Spec != nil {
-		if given, err = settings.Spec(); err != nil {
-			return nil, err
-		}
-	}
-	for _, override := range settings.Overrides {
-		if err := given.Set(override[0], override[1]); err != nil {
-			return nil, err
-		}
-	}
-	return given, nil
-}
+func specOf(settings *testkit.Settings) (*spec.Spec, error) { return settings.LoadSpec() }
 
 // bind applies the test's options to a pipeline.
 func (g *rig) bind(built *plan.Plan) (err error) {

@@ -61,6 +61,10 @@ func start(t testing.TB, build func(*weir.Pipeline), options []Option, isBounded
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
+	if r.settings.Remote != nil {
+		r.openRemote()
+		return r
+	}
 	r.queueInputs()
 	for _, s := range r.pipeline.Sources {
 		if isBounded || r.pipeline.Spec.Sources[s.Name].Finite {
@@ -203,6 +207,10 @@ func (r *Runner) do(work func() error) {
 
 func (r *Runner) settle() {
 	r.t.Helper()
+	if r.settings.Remote != nil {
+		r.handOver()
+		return
+	}
 	r.do(r.catchUp)
 }
 

@@ -29,7 +29,7 @@ type Record[T any] struct {
 	// Partition is where the record was written, or is to be sent. A record that is sent with a key
 	// and partition 0 goes where Kafka would put that key.
 	Partition int
-	// ID is that of a record that was written.
+	// ID is that of a record that was written in memory. A topic does not keep it.
 	ID string
 }
 

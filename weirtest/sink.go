@@ -29,10 +29,12 @@ type sink struct {
 	// published holds those that are visible, of which the test has taken so many.
 	published []*written
 	taken     int
+	// fetch, unless nil, returns what a pipeline that runs elsewhere has published since its last call.
+	fetch func() []*written
 }
 
 type written struct {
-	// value points to what the record decodes to.
+	// value points to what the record decodes to. It is nil, as from is, for one written elsewhere.
 	value     any
 	encoded   []byte
 	key       string
@@ -138,7 +140,12 @@ func compareCauses(a, b *task.Meta) int {
 	return cmp.Or(cmp.Compare(a.Mark, b.Mark), task.CompareOrigins(a, b))
 }
 
-func (s *sink) unread() []*written { return s.published[s.taken:] }
+func (s *sink) unread() []*written {
+	if s.fetch != nil {
+		s.published = append(s.published, s.fetch()...)
+	}
+	return s.published[s.taken:]
+}
 
 func (s *sink) take() []*written {
 	records := s.unread()

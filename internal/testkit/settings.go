@@ -3,8 +3,10 @@
 package testkit
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +21,8 @@ type Settings struct {
 	// Spec is nil until an option sets it, and Overrides are applied on top of it.
 	Spec      func() (*spec.Spec, error)
 	Overrides [][2]string
+	// SpecPath is the file that Spec reads, if it reads one.
+	SpecPath string
 	// Params holds typed parameters, by their handles.
 	Params map[any]func() any
 	// Declarations are the step options of a function that is tested on its own.
@@ -40,6 +44,10 @@ type Settings struct {
 	AllowFailures bool
 	// Store returns what opens the test's store, at the start and after each crash.
 	Store func(testing.TB) func() (store.Store, error)
+
+	// Cluster is nil unless there is an option of package e2e, and Remote unless that package runs the test.
+	Cluster *Cluster
+	Remote  Remote
 }
 
 // Clone returns settings that options can change without changing these.
@@ -49,8 +57,32 @@ func (s Settings) Clone() Settings {
 	return s
 }
 
+// LoadSpec returns the spec with its overrides.
+func (s Settings) LoadSpec() (given *spec.Spec, err error) {
+	if given = new(spec.Spec); s.Spec != nil {
+		if given, err = s.Spec(); err != nil {
+			return nil, err
+		}
+	}
+	for _, override := range s.Overrides {
+		if err := given.Set(override[0], override[1]); err != nil {
+			return nil, err
+		}
+	}
+	return given, nil
+}
+
 // An EndpointID names a source or a sink. Its Kind is one of those two words.
 type EndpointID struct{ Kind, Name string }
+
+// IDOf returns the ID of a [weir.Source] or a [weir.Sink].
+func IDOf(endpoint interface{ Name() string }) EndpointID {
+	typeName, _, _ := strings.Cut(fmt.Sprintf("%T", endpoint), "[")
+	return EndpointID{Kind: strings.ToLower(strings.TrimPrefix(typeName, "*weir.")), Name: endpoint.Name()}
+}
+
+// DefaultPartitions is how many a source or a sink has in a test.
+const DefaultPartitions = 3
 
 // An Endpoint is the options of a source or a sink.
 type Endpoint struct {
