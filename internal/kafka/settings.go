@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -176,22 +177,33 @@ func readPassword(settings spec.SASL) (string, error) {
 	return password, nil
 }
 
-func (s security) open(seeds []string, extra ...kgo.Opt) (*kgo.Client, error) {
-	options := []kgo.Opt{
-		kgo.SeedBrokers(seeds...),
-		kgo.ClientID("weir"),
-		kgo.DialTimeout(dialTimeout),
-		kgo.RequestRetries(0),
-		kgo.DisableClientMetrics(),
-		kgo.MaxVersions(versions(nil)),
-	}
+// Security returns the options with which another client connects and logs in as a worker does.
+func Security(settings spec.Kafka) ([]kgo.Opt, error) {
+	s, err := load(settings)
+	return s.options(), err
+}
+
+func (s security) options() (options []kgo.Opt) {
 	if s.tls != nil {
 		options = append(options, kgo.DialTLSConfig(s.tls))
 	}
 	if s.login != nil {
 		options = append(options, kgo.SASL(s.login))
 	}
-	conn, err := kgo.NewClient(append(options, extra...)...)
+	return options
+}
+
+func (s security) open(seeds []string, extra ...kgo.Opt) (*kgo.Client, error) {
+	options := []kgo.Opt{
+		kgo.SeedBrokers(seeds...),
+		// The process ID tells workers apart in the brokers' logs and in a group's description.
+		kgo.ClientID("weir-" + strconv.Itoa(os.Getpid())),
+		kgo.DialTimeout(dialTimeout),
+		kgo.RequestRetries(0),
+		kgo.DisableClientMetrics(),
+		kgo.MaxVersions(versions(nil)),
+	}
+	conn, err := kgo.NewClient(slices.Concat(options, s.options(), extra)...)
 	if err != nil {
 		return nil, fmt.Errorf("setting up the Kafka client: %w", err)
 	}
