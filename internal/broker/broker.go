@@ -37,6 +37,7 @@ type Client interface {
 	// the same ID, and does not wait for the member to be given partitions.
 	Join(ctx context.Context, membership Membership) (Member, error)
 	// Committed returns the offsets that a group's transactions have committed, not waiting for open ones.
+	// A transaction's offsets and records may show a moment after its commit has returned.
 	Committed(ctx context.Context, group string) (map[Partition]Offset, error)
 
 	// Trouble returns the outage that is being waited out, if there is one.

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/spec"
 )
@@ -23,13 +21,15 @@ import (
 type client struct {
 	settings spec.Kafka
 	security security
-	logger   *slog.Logger
+	// firstSeed is the one of kafka.brokers that answered at the start.
+	firstSeed string
+	logger    *slog.Logger
 	// life ends at Close.
 	life context.Context
 	end  context.CancelFunc
 
 	// conn carries all that is not a fetch, a transaction or a group's business.
-	conn    *kgo.Client
+	conn    *link
 	fetcher *fetcher
 	outage  outage
 
@@ -44,14 +44,15 @@ type client struct {
 
 var _ broker.Client = (*client)(nil)
 
-func newClient(settings spec.Kafka, security security, logger *slog.Logger) (*client, error) {
+func newClient(settings spec.Kafka, security security, firstSeed string, logger *slog.Logger) (*client, error) {
 	c := &client{
-		settings: settings,
-		security: security,
-		logger:   logger,
-		outage:   outage{logger: logger},
-		topics:   map[string]*topicCache{},
-		members:  map[*member]struct{}{},
+		settings:  settings,
+		security:  security,
+		firstSeed: firstSeed,
+		logger:    logger,
+		outage:    outage{logger: logger},
+		topics:    map[string]*topicCache{},
+		members:   map[*member]struct{}{},
 	}
 	var err error
 	if c.conn, err = c.open(); err != nil {
@@ -63,12 +64,6 @@ func newClient(settings spec.Kafka, security security, logger *slog.Logger) (*cl
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
-}
-
-// open returns a new set of connections, each made when it is first needed. A broker answers a
-// connection's requests in order, so work that must not queue behind other work has its own.
-func (c *client) open(options ...kgo.Opt) (*kgo.Client, error) {
-	return c.security.open(c.settings.Brokers, options...)
 }
 
 func (c *client) Trouble() error { return c.outage.current() }

@@ -45,14 +45,14 @@ func (m *member) Commit(ctx context.Context, transaction *broker.Transaction) (m
 	} else if settleErr != nil && errors.Is(err, broker.ErrInDoubt) {
 		return nil, settleErr
 	}
-	if ctx.Err() == nil && isAny(err, context.Canceled, errClosed) { // The member's life has ended.
-		_, err = m.standingFor(transaction.Leases)
+	if _, over := m.standingFor(transaction.Leases); over != nil && ctx.Err() == nil && isAny(err, context.Canceled, errClosed) {
+		return nil, over // It was Close that cut the commit short.
 	}
 	return nil, err
 }
 
 func (m *member) commit(ctx context.Context, transaction *broker.Transaction) (ends map[broker.Partition]int64, err error) {
-	p := patience{client: m.client}
+	p := patience{client: m.client, since: time.Now()}
 	defer func() { p.finish(err == nil) }()
 	for {
 		news := m.nextNews()

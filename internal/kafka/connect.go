@@ -40,10 +40,10 @@ func Connect(ctx context.Context, settings spec.Kafka, logger *slog.Logger) (bro
 	defer cancel()
 
 	advice := "check kafka.brokers, and that the brokers are running"
-	advertised, err := security.greetAny(limited, settings.Brokers)
+	seed, advertised, err := security.greetAny(limited, settings.Brokers)
 	if err == nil {
 		advice = "kafka.brokers answered, but gave this as the cluster's address: check the brokers' advertised.listeners"
-		_, err = security.greetAny(limited, advertised)
+		_, _, err = security.greetAny(limited, advertised)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -53,16 +53,17 @@ func Connect(ctx context.Context, settings spec.Kafka, logger *slog.Logger) (bro
 	case err != nil:
 		return nil, err
 	}
-	c, err := newClient(settings, security, logger)
+	c, err := newClient(settings, security, seed, logger)
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-// greetAny tries all the addresses until one answers, and returns those that the cluster advertises.
-func (s security) greetAny(ctx context.Context, addresses []string) ([]string, error) {
+// greetAny tries all the addresses until one answers, and returns it with those that it advertises.
+func (s security) greetAny(ctx context.Context, addresses []string) (answered string, advertised []string, err error) {
 	type result struct {
+		address    string
 		advertised []string
 		err        error
 	}
@@ -74,18 +75,18 @@ func (s security) greetAny(ctx context.Context, addresses []string) ([]string, e
 	for _, address := range addresses {
 		greeters.Go(func() {
 			advertised, err := s.greet(ctx, address)
-			results <- result{advertised, err}
+			results <- result{address, advertised, err}
 		})
 	}
 	var silences []string
 	for range addresses {
 		r := <-results
 		if !isTransient(r.err) {
-			return r.advertised, r.err
+			return r.address, r.advertised, r.err
 		}
 		silences = append(silences, r.err.Error())
 	}
-	return nil, transient{errors.New(strings.Join(silences, "; "))}
+	return "", nil, transient{errors.New(strings.Join(silences, "; "))}
 }
 
 // greet tries one address until it answers, proves to be set up otherwise than we are, or time is up.
@@ -106,9 +107,9 @@ func (s security) greet(ctx context.Context, address string) ([]string, error) {
 		}
 		mismatch := mismatchIn(err)
 		if mismatch == "" && isHangUp(err) {
-			// A broker that is starting hangs up too, so a finding counts when it is made twice.
+			// A broker that is starting hangs up too, so the login is blamed only the second time.
 			found := s.probe(ctx, address)
-			if found == suspected {
+			if found == suspected || found == needsTLS || found == lacksTLS {
 				mismatch = found
 			}
 			suspected = found
@@ -121,9 +122,21 @@ func (s security) greet(ctx context.Context, address string) ([]string, error) {
 }
 
 func (s security) listBrokers(ctx context.Context, address string) ([]string, error) {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if s.tls != nil {
+		// A plaintext broker may take a TLS greeting for the start of a long request, and wait for the rest.
+		watcher.Go(func() {
+			if sleep(ctx, time.Second); ctx.Err() == nil && ping(ctx, address, nil) == nil {
+				cancel(errPlaintext)
+			}
+		})
+	}
 	response, err := s.askOnce(ctx, address, brokersRequest())
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	var advertised []string
 	for _, b := range response.(*kmsg.MetadataResponse).Brokers {
@@ -136,7 +149,7 @@ func (s security) listBrokers(ctx context.Context, address string) ([]string, er
 }
 
 func (s security) askOnce(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, error) {
-	conn, err := s.open([]string{address})
+	conn, err := s.open(address)
 	if err != nil {
 		return nil, err
 	}
@@ -151,12 +164,14 @@ const (
 	badLogin   = "refused the login: check kafka.sasl.user, the password and kafka.sasl.mechanism"
 )
 
+var errPlaintext = errors.New("the broker answers without TLS")
+
 // mismatchIn says what is wrong with the settings, if the error alone shows it.
 func mismatchIn(err error) string {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Sprintf("has a certificate that is not trusted (%v): check kafka.tls.ca_file and kafka.tls.server_name", untrusted.Err)
 	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok || errors.Is(err, errPlaintext) {
 		return lacksTLS
 	}
 	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
@@ -178,34 +193,36 @@ func mismatchIn(err error) string {
 // isHangUp says whether a connection was made, and then broken by the other side.
 func isHangUp(err error) bool {
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
-		return failed.Op != "dial"
+		return failed.Op != "dial" && !failed.Timeout()
 	}
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
-// probe finds out why a broker hangs up, by asking the one question that needs no login, with and
-// without TLS. It sends no credentials but the client's certificate.
+// probe finds out why a broker hangs up, by trying it with no login, with and without TLS.
 func (s security) probe(ctx context.Context, address string) string {
-	try := func(config *tls.Config) error {
-		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		_, err := security{tls: config}.askOnce(ctx, address, kmsg.NewPtrApiVersionsRequest())
-		return err
-	}
-	switch err := try(s.tls); {
+	switch err := ping(ctx, address, s.tls); {
 	case err == nil && s.login == nil:
 		return needsLogin
 	case err == nil:
 		return badLogin
 	case s.tls != nil:
-		if try(nil) == nil {
+		if ping(ctx, address, nil) == nil {
 			return lacksTLS
 		}
 	default:
-		err := try(&tls.Config{MinVersion: tls.VersionTLS12})
+		// A complaint about a certificate shows as well as an answer that the port speaks TLS.
+		err := ping(ctx, address, &tls.Config{MinVersion: tls.VersionTLS12})
 		if err == nil || mismatchIn(err) != "" && mismatchIn(err) != lacksTLS {
 			return needsTLS
 		}
 	}
 	return ""
+}
+
+// ping asks the one question that needs no login, and so sends no password.
+func ping(ctx context.Context, address string, config *tls.Config) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, err := security{tls: config}.askOnce(ctx, address, kmsg.NewPtrApiVersionsRequest())
+	return err
 }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -34,6 +35,7 @@ type cursor struct {
 	isAtTail bool
 	// servedAt is the number of the last response that had records for it.
 	servedAt uint64
+	gap      gap
 	patience patience
 
 	// What the ends share, under the fetcher's lock.
@@ -102,5 +104,5 @@ func (c *cursor) Position() int64 { return c.position }
 func (c *cursor) Close() {
 	c.end()
 	c.fetcher.remove(c)
-	c.decoder, c.hasRecord = decoder{}, false
+	c.decoder, c.readErr = decoder{}, errors.New("the cursor is closed")
 }

@@ -8,13 +8,15 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstream/weir/internal/broker"
 )
 
-const responseBytes = 4 << 20
+const (
+	responseBytes    = 4 << 20
+	gapBelievedAfter = 3 * time.Second
+)
 
 // A fetch is one request to a broker, for some of the cursors whose partitions it leads.
 type fetch struct {
@@ -32,7 +34,7 @@ type fetched struct {
 }
 
 // send returns a result for each cursor.
-func (f *fetch) send(ctx context.Context, conn *kgo.Client, node int32) []fetched {
+func (f *fetch) send(ctx context.Context, conn *link, node int32) []fetched {
 	results := make([]fetched, len(f.cursors))
 	response, err := askNode[*kmsg.FetchResponse](ctx, conn, node, f.request())
 	if err == nil && response.ErrorCode != 0 {
@@ -103,13 +105,32 @@ func (c *cursor) interpret(answer *kmsg.FetchResponseTopicPartition, isUnlimited
 		r.err = explain(r.err, doing, onTopic("Read", c.partition.Topic))
 		return r
 	}
-	// Compaction may have removed the end of the log. In any other topic an empty answer proves
-	// nothing: tiered storage gives one when it is slow.
-	if isUnlimited && len(answer.RecordBatches) == 0 && c.topic.IsCompacted {
-		r.next = max(r.next, answer.LastStableOffset)
+	if isUnlimited && len(answer.RecordBatches) == 0 && c.topic.IsCompacted && offset < answer.LastStableOffset {
+		r.next = c.gap.sighted(offset, answer.LastStableOffset)
 	}
 	r.isAtTail = r.next >= answer.LastStableOffset || isUnlimited && r.next == offset
 	return r
+}
+
+// A gap is a stretch at the end of a log for which a broker sends nothing.
+//
+// Compaction can leave one, though Kafka nearly always keeps the last batch's header. Slow tiered
+// storage looks the same, and to pass over its records would lose them. So a gap is believed only
+// in a compacted topic, and only when it has lasted.
+type gap struct {
+	from, to int64
+	since    time.Time
+}
+
+// sighted returns the offset to go on from.
+func (g *gap) sighted(from, to int64) int64 {
+	if g.since.IsZero() || g.from != from {
+		*g = gap{from, to, time.Now()}
+	}
+	if time.Since(g.since) < gapBelievedAfter {
+		return from
+	}
+	return g.to
 }
 
 // A wirePartition is a partition as a response names it: by topic name or by topic ID, as its

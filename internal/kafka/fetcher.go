@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/weirstream/weir/internal/broker"
 )
 
@@ -32,7 +30,7 @@ const (
 // An open cursor is in exactly one place: having its leader found, in a lane, parked or failed.
 type fetcher struct {
 	client                *client
-	tailConn, backlogConn *kgo.Client
+	tailConn, backlogConn *link
 	goroutines            sync.WaitGroup
 
 	mu   sync.Mutex
@@ -123,6 +121,7 @@ func (f *fetcher) share() int {
 func (f *fetcher) schedule(c *cursor) {
 	c.isParked = c.queuedBytes >= f.share()
 	if c.isParked || f.isClosed {
+		c.patience.finish(false)
 		return
 	}
 	if time.Since(c.routedAt) > usualAge {

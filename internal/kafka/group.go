@@ -1,9 +1,11 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -101,11 +103,42 @@ func (m *member) join(last standing, claimed []int) (*kmsg.JoinGroupResponse, er
 	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = millis(m.client.settings.SessionTimeout), millis(rebalanceTimeout)
 	request.ProtocolType = protocolType
 	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encodeClaim(m.membership.Topic, last.generation, claimed, note)}}
-	response, err := ask[*kmsg.JoinGroupResponse](m.life, m.conn, request)
+
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancelCause(m.life)
+	defer cancel(nil)
+	if last.generation != noGeneration {
+		watcher.Go(func() { cancel(m.watchForEviction(ctx)) })
+	}
+	response, err := ask[*kmsg.JoinGroupResponse](ctx, m.conn, request)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return response, kerr.ErrorForCode(response.ErrorCode)
+}
+
+// watchForEviction heartbeats while the member waits to join. That wait may last a minute, and a
+// connection that has died would look no different.
+func (m *member) watchForEviction(ctx context.Context) error {
+	for sleep(ctx, m.heartbeatInterval()); ctx.Err() == nil; sleep(ctx, m.heartbeatInterval()) {
+		if err := m.beat(ctx); errors.Is(err, kerr.UnknownMemberID) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *member) beat(ctx context.Context) error {
+	as := m.current()
+	request := kmsg.NewPtrHeartbeatRequest()
+	request.Group, request.InstanceID = m.membership.Group, m.client.instanceID()
+	request.MemberID, request.Generation = as.memberID, as.generation
+	response, err := ask[*kmsg.HeartbeatResponse](ctx, m.conn, request)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(response.ErrorCode)
 }
 
 func (m *member) lead(joined *kmsg.JoinGroupResponse) ([]kmsg.SyncGroupRequestGroupAssignment, error) {
@@ -133,14 +166,7 @@ func (m *member) heartbeat() error {
 			}
 		}
 		err := m.client.retry(m.life, func() error {
-			request := kmsg.NewPtrHeartbeatRequest()
-			request.Group, request.InstanceID = m.membership.Group, m.client.instanceID()
-			as := m.current()
-			request.MemberID, request.Generation = as.memberID, as.generation
-			response, err := ask[*kmsg.HeartbeatResponse](m.life, m.conn, request)
-			if err == nil {
-				err = kerr.ErrorForCode(response.ErrorCode)
-			}
+			err := m.beat(m.life)
 			if errors.Is(err, kerr.RebalanceInProgress) {
 				isAsked, err = true, nil
 			}

@@ -78,6 +78,8 @@ func (c *client) layoutOf(ctx context.Context, topic string, maxAge time.Duratio
 		return layout{}, ctx.Err()
 	case err == nil:
 		cache.hasExisted, cache.missingSince = true, time.Time{}
+	case isTransient(err):
+		cache.missingSince = time.Time{}
 	case errors.Is(err, broker.ErrNoTopic) && cache.hasExisted:
 		if cache.missingSince.IsZero() {
 			cache.missingSince = time.Now()

@@ -21,7 +21,7 @@ import (
 type member struct {
 	client     *client
 	membership broker.Membership
-	conn       *kgo.Client
+	conn       *link
 	producer   *producer
 	// life ends at Close, and stopped is closed when the member's goroutine has seen that.
 	life    context.Context

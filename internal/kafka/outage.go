@@ -71,7 +71,7 @@ func (p *patience) report(cause error) {
 	}
 	if o.cause == nil {
 		o.since = p.since
-		o.logger.Warn("Kafka is unavailable; waiting for it", "error", cause.Error())
+		o.logger.Warn("work is held up by Kafka; waiting and trying again", "error", cause.Error())
 	}
 	o.cause = fmt.Errorf("waiting for Kafka: %v", cause)
 }
@@ -86,7 +86,7 @@ func (p *patience) finish(hasSucceeded bool) {
 	}
 	if hasSucceeded && o.heldUp == 0 && o.cause != nil {
 		o.cause = nil
-		o.logger.Info("Kafka is available again", "after", time.Since(o.since).Round(time.Millisecond))
+		o.logger.Info("Kafka is working again", "after", time.Since(o.since).Round(time.Millisecond))
 	}
 	*p = patience{client: p.client}
 }
@@ -97,7 +97,7 @@ func (c *client) retry(ctx context.Context, try func() error) error {
 }
 
 func (c *client) retryIf(ctx context.Context, mayRetry func(error) bool, try func() error) (err error) {
-	p := patience{client: c}
+	p := patience{client: c, since: time.Now()}
 	defer func() { p.finish(err == nil) }()
 	for {
 		if err = try(); err == nil || !mayRetry(err) {

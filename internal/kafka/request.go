@@ -70,13 +70,10 @@ func ask[Response kmsg.Response](ctx context.Context, to kmsg.Requestor, request
 }
 
 // askNode is ask for one broker.
-func askNode[Response kmsg.Response](ctx context.Context, conn *kgo.Client, node int32, request kmsg.Request) (Response, error) {
+func askNode[Response kmsg.Response](ctx context.Context, conn *link, node int32, request kmsg.Request) (Response, error) {
 	response, err := ask[Response](ctx, conn.Broker(int(node)), request)
 	if isTransient(err) {
-		// The broker may come back at another address, which conn learns only from its own requests.
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		_, _ = conn.Request(ctx, brokersRequest())
+		conn.relearn(ctx)
 		err = fmt.Errorf("broker %d: %w", node, err)
 	}
 	return response, err

@@ -193,9 +193,9 @@ func (s security) options() (options []kgo.Opt) {
 	return options
 }
 
-func (s security) open(seeds []string, extra ...kgo.Opt) (*kgo.Client, error) {
+func (s security) open(seed string, extra ...kgo.Opt) (*kgo.Client, error) {
 	options := []kgo.Opt{
-		kgo.SeedBrokers(seeds...),
+		kgo.SeedBrokers(seed),
 		// The process ID tells workers apart in the brokers' logs and in a group's description.
 		kgo.ClientID("weir-" + strconv.Itoa(os.Getpid())),
 		kgo.DialTimeout(dialTimeout),

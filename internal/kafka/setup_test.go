@@ -3,6 +3,7 @@ package kafka
 import (
 	"bytes"
 	"context"
+	"flag"
 	"log/slog"
 	"strings"
 	"sync"
@@ -12,12 +13,21 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
+	"go.uber.org/goleak"
 
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/broker/brokertest"
 	"github.com/weirstream/weir/internal/kafka/kafkatest"
 	"github.com/weirstream/weir/spec"
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them than there are cores can run at once.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func settingsFor(brokers []string) spec.Kafka {
 	return spec.Kafka{Brokers: brokers, ConnectTimeout: time.Minute, SessionTimeout: 6 * time.Second, TransactionTimeout: 30 * time.Second}
@@ -34,6 +44,13 @@ func newRig(t *testing.T, cluster *kafkatest.Cluster, changes ...func(*spec.Kafk
 	return rig{brokertest.NewRig(t, connector(cluster, log, changes...)), log}
 }
 
+func (r rig) internals() *client {
+	if tidy, ok := r.Client.(tidyClient); ok {
+		return tidy.Client.(*client)
+	}
+	return r.Client.(*client)
+}
+
 func connector(cluster *kafkatest.Cluster, log *logBook, changes ...func(*spec.Kafka)) func(*testing.T) broker.Client {
 	return func(t *testing.T) broker.Client {
 		t.Helper()
@@ -45,7 +62,7 @@ func connector(cluster *kafkatest.Cluster, log *logBook, changes ...func(*spec.K
 		if err != nil {
 			t.Fatal(err)
 		}
-		if cluster.Fake != nil {
+		if cluster.Fake != nil || cluster.Admin == nil {
 			return c
 		}
 		return tidyClient{c, t, cluster}

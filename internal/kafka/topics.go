@@ -129,6 +129,7 @@ func (c *client) Create(ctx context.Context, topic broker.NewTopic) error {
 		// Looking first lets a worker that may not create topics use those that were made for it.
 		_, err := c.lookUp(ctx, topic.Name)
 		if errors.Is(err, broker.ErrNoTopic) {
+			c.cacheOf(topic.Name).described.Store(nil)
 			err = c.create(ctx, topic)
 		}
 		return err

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstream/weir/internal/broker"
@@ -26,7 +25,7 @@ type identity struct {
 // After an error it needs a new identity.
 type writer struct {
 	client *client
-	conn   *kgo.Client
+	conn   *link
 	// transactionID is nil outside transactions.
 	transactionID *string
 	identity      identity
