@@ -68,6 +68,7 @@ func newChance(seed uint64, records int) *chance {
 		c.rates[kind] = pick(0, 0, 0.05, 0.3)
 	}
 	c.rates[crashBetweenRounds] /= 2
+	c.rates[crashDuringPublish] *= 3 // few commits have output
 	c.budget = int(pick(1, 1, 2, 3, 6))
 	return c
 }

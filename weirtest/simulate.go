@@ -26,6 +26,7 @@ const defaultSeeds = 200
 // where bundles and epochs are cut, how many tasks there are, and in what order calls finish. It
 // crashes the pipeline before, during and after commits, fails commits, evicts caches, jumps the
 // clock, and fails the fakes that ask for it. Then the faults stop, and the run must finish.
+// Every fifth seed runs the Kafka runtime on a log in memory, with workers that crash, pause and lose shares.
 // Half the seeds pass every value through its codec, and half by reference, as production does.
 //
 // With nothing more from the test, it checks:

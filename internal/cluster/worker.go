@@ -159,6 +159,9 @@ func (w *Worker) Run(stop <-chan struct{}) error {
 
 // Play is [local.Engine.Play] for a worker.
 func (w *Worker) Play(move local.Move) (worked bool, err error) {
+	if w.wasComplete {
+		return false, nil
+	}
 	if worked, err = w.engine.Play(move); errors.Is(err, broker.ErrInDoubt) {
 		return true, w.recover(err)
 	}
