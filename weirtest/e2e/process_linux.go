@@ -1,0 +1,10 @@
+package e2e
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+func endWithParent(command *exec.Cmd) {
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+}

@@ -1,0 +1,13 @@
+//go:build !unix
+
+package e2e
+
+// Without signals a process cannot be paused, and the only way to stop it is to kill it.
+const hasSignals = false
+
+var possibleFaults = []Fault{Kill, LoseDisk}
+
+func (p *process) terminate()        { p.kill() }
+func (*process) pause()              {}
+func (*process) resume()             {}
+func (*process) wasTerminated() bool { return true }
