@@ -52,7 +52,7 @@ func (m *member) Commit(ctx context.Context, transaction *broker.Transaction) (m
 }
 
 func (m *member) commit(ctx context.Context, transaction *broker.Transaction) (ends map[broker.Partition]int64, err error) {
-	p := patience{client: m.client, since: time.Now()}
+	p := patience{client: m.client}
 	defer func() { p.finish(err == nil) }()
 	for {
 		news := m.nextNews()
@@ -73,6 +73,9 @@ func (m *member) commit(ctx context.Context, transaction *broker.Transaction) (e
 		}
 		if isStaleProducer(err) {
 			err = fmt.Errorf("a transaction outlasted kafka.transaction_timeout, or another worker has the same transactional ID: %w", err)
+			if p.since.IsZero() { // If it goes on, it is logged as an outage.
+				m.client.logger.Warn("Kafka refused a transaction; writing it again", "error", err.Error())
+			}
 		}
 		if err := p.wait(ctx, err); err != nil {
 			return nil, err

@@ -12,9 +12,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weirstream/weir/internal/broker"
@@ -148,8 +150,8 @@ func (s security) listBrokers(ctx context.Context, address string) ([]string, er
 	return advertised, nil
 }
 
-func (s security) askOnce(ctx context.Context, address string, request kmsg.Request) (kmsg.Response, error) {
-	conn, err := s.open(address)
+func (s security) askOnce(ctx context.Context, address string, request kmsg.Request, options ...kgo.Opt) (kmsg.Response, error) {
+	conn, err := s.open(address, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -223,6 +225,21 @@ func (s security) probe(ctx context.Context, address string) string {
 func ping(ctx context.Context, address string, config *tls.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	_, err := security{tls: config}.askOnce(ctx, address, kmsg.NewPtrApiVersionsRequest())
+	// franz-go opens each connection with that question, and a broker that wants a login hangs up
+	// when it is asked again. So any answer counts.
+	var answers answerWatch
+	_, err := security{tls: config}.askOnce(ctx, address, kmsg.NewPtrApiVersionsRequest(), kgo.WithHooks(&answers))
+	if answers.hasSeenOne.Load() {
+		return nil
+	}
 	return err
+}
+
+type answerWatch struct{ hasSeenOne atomic.Bool }
+
+// OnBrokerE2E implements [kgo.HookBrokerE2E].
+func (w *answerWatch) OnBrokerE2E(_ kgo.BrokerMetadata, _ int16, exchange kgo.BrokerE2E) {
+	if exchange.Err() == nil {
+		w.hasSeenOne.Store(true)
+	}
 }

@@ -65,6 +65,7 @@ func (s *secured) startReal(t *testing.T) {
 	const module, scram = ".sasl.jaas.config=org.apache.kafka.common.security.", "scram.ScramLoginModule required;"
 	kafkatest.Private(t,
 		"listeners="+listeners+",CONTROLLER://"+addresses[3], "advertised.listeners="+listeners, "controller.quorum.voters=1@"+addresses[3],
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
 		"ssl.keystore.type=PEM", "ssl.keystore.location="+s.identity,
 		"ssl.truststore.type=PEM", "ssl.truststore.location="+s.identity, "ssl.client.auth=required",
 		"sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",

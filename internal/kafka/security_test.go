@@ -48,6 +48,7 @@ func (s secured) testConnect(t *testing.T) {
 		"password file":         {address: s.login, sasl: spec.SASL{Mechanism: "SCRAM-SHA-512", User: user, PasswordFile: writeFile(t, password+"\n")}},
 		"TLS missing":           {address: s.tls, want: needsTLS},
 		"TLS not offered":       {address: s.open, tls: mutual, want: lacksTLS},
+		"TLS on the login port": {address: s.login, tls: mutual, sasl: login("plain", password), want: lacksTLS},
 		"untrusted broker":      {address: s.tls, tls: spec.TLS{CAFile: writeIdentity(t)}, want: "kafka.tls.ca_file"},
 		"wrong server name":     {address: s.tls, tls: misnamed, want: "not other.test"},
 		"no client certificate": {address: s.tls, tls: spec.TLS{CAFile: s.identity}, want: "kafka.tls.cert_file"},
