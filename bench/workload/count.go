@@ -3,11 +3,8 @@ package workload
 import (
 	"hash/maphash"
 	"sync"
-	"sync/atomic"
 
 	"github.com/weirstream/weir"
-	"github.com/weirstream/weir/app"
-	"github.com/weirstream/weir/connect"
 )
 
 // A Count is how often a key has been seen so far.
@@ -15,6 +12,8 @@ type Count struct {
 	Key   string `json:"key"`
 	Count int64  `json:"count"`
 }
+
+func (c Count) checksum() uint64 { return checksum(c.Key, c.Count) }
 
 var seen = weir.NewValue[int64]("seen")
 
@@ -27,35 +26,32 @@ func countByKey[T any](in weir.KeyedStream[string, T]) weir.Stream[Count] {
 	}, weir.Uses(seen))
 }
 
-// RunningCount is workload A: a running count for each key of some events.
-func RunningCount(events *Events, config app.Config) Workload {
-	config.Sources = map[string]connect.Source{"events": events}
-	return Workload{
-		Name: "A", Records: events.Count,
-		Weir: func(dir string) (Check, error) {
-			sum, err := run(dir, func(p *weir.Pipeline) {
-				counts := countByKey(weir.KeyBy(weir.Read(p, weir.NewSource[Event]("events", events)), Event.key))
-				sumUp(counts, func(c Count) uint64 { return checksum(c.Key, c.Count) })
-			}, config)
-			return known(sum), err
+// runningCount is workloads A and D: a running count for each key of some events.
+func runningCount(j Job) Sides {
+	events := j.Events()
+	return Sides{
+		Weir: func() (Digest, error) {
+			return runGenerated(j, events, func(p *weir.Pipeline, source *weir.Source[Event]) {
+				sumUp(countByKey(weir.KeyBy(weir.Read(p, source), Event.key)), Count.checksum)
+			})
 		},
-		Loop: func(string) (Check, error) {
-			var total atomic.Uint64
+		Floor: func() (Digest, error) {
+			var output sharedDigest
 			exchange(func(core int, send func(key string)) {
-				for i := core; i < events.Count; i += cores() {
+				for i, step := core, cores(); i < j.Records; i += step {
 					send(events.At(i).Key)
 				}
 			}, func(batches <-chan []string, reuse func([]string)) {
-				counts, sum := map[string]*int64{}, uint64(0)
+				counts, part := map[string]*int64{}, Digest{}
 				for batch := range batches {
 					for _, key := range batch {
-						sum += checksum(key, increment(counts, key))
+						part.add(checksum(key, increment(counts, key)))
 					}
 					reuse(batch)
 				}
-				total.Add(sum)
+				output.merge(part)
 			})
-			return known(total.Load()), nil
+			return output.total, nil
 		},
 	}
 }
@@ -71,7 +67,7 @@ func increment(counts map[string]*int64, key string) int64 {
 	return *n
 }
 
-// exchange is the loops' shuffle: a producer and a consumer for each core, and batches between them.
+// exchange is the floors' shuffle: a producer and a consumer for each core, and batches between them.
 func exchange(produce func(core int, send func(key string)), consume func(batches <-chan []string, reuse func([]string))) {
 	const batchKeys, queueBatches = 2048, 16
 	seed, queues := maphash.MakeSeed(), make([]chan []string, cores())

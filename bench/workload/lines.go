@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,83 +19,56 @@ import (
 	"github.com/weirstream/weir/spec"
 )
 
-// A Request is a line of a web server's log, of about 150 bytes.
-type Request struct {
-	Time    string  `json:"time"`
-	User    string  `json:"user"`
-	Method  string  `json:"method"`
-	Path    string  `json:"path"`
-	Status  int     `json:"status"`
-	Bytes   int     `json:"bytes"`
-	Seconds float64 `json:"seconds"`
-}
-
-func (r Request) user() string    { return r.User }
-func (r Request) succeeded() bool { return r.Status < 400 }
-
-// WriteRequests writes a request for each event, dealt out to so many files in a folder.
-// One in ten has failed.
-func WriteRequests(events *Events, dir string, files int) error {
+// WriteRequests writes a request for each of the job's events, dealt out to so many files in its Input.
+func (j Job) WriteRequests(files int) error {
+	if err := os.MkdirAll(j.Input, 0o777); err != nil {
+		return err
+	}
+	events := j.Events()
 	for file := range files {
-		out, err := os.Create(filepath.Join(dir, fmt.Sprintf("requests-%04d.jsonl", file)))
+		out, err := os.Create(filepath.Join(j.Input, fmt.Sprintf("requests-%04d.jsonl", file)))
 		if err != nil {
 			return err
 		}
 		buffer := bufio.NewWriterSize(out, 1<<20)
 		lines := jsontext.NewEncoder(buffer)
-		for i := file; i < events.Count && err == nil; i += files {
-			event, random := events.At(i), scramble(^uint64(i))
-			err = json.MarshalEncode(lines, Request{
-				Time: event.time().UTC().Format(time.RFC3339Nano), User: event.Key, Method: "GET",
-				Path: fmt.Sprintf("/catalog/items/%d", random>>8%100_000), Status: [...]int{500, 200}[min(random%10, 1)],
-				Bytes: int(random >> 32 % 100_000), Seconds: float64(random>>48%1000) / 1000,
-			})
+		for i := file; i < j.Records && err == nil; i += files {
+			err = json.MarshalEncode(lines, events.RequestAt(i))
 		}
-		if err := errors.Join(err, buffer.Flush(), out.Close()); err != nil {
+		// Without the sync, the first side to run would pay for writing these pages back.
+		if err := errors.Join(err, buffer.Flush(), out.Sync(), out.Close()); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// JSONLines is workload C: it decodes the requests in a folder, keeps those that succeeded, and
+var (
+	requestSource = weir.NewSource("input", codec.JSON[Request]())
+	countSink     = weir.NewSink("output", codec.JSON[Count]()).WithKey(func(c Count) string { return c.Key })
+)
+
+// countSuccesses shuffles only the user, which matters where a shuffle is a topic.
+func countSuccesses(p *weir.Pipeline) {
+	users := weir.Map(weir.Read(p, requestSource).Filter(Request.Succeeded), Request.user)
+	countByKey(weir.KeyBy(users, func(user string) string { return user })).To(countSink)
+}
+
+func bindings(from, to string) *spec.Spec {
+	return &spec.Spec{Sources: map[string]spec.Source{"input": {From: from}}, Sinks: map[string]spec.Sink{"output": {To: to}}}
+}
+
+// jsonLines is workload C: it decodes the requests in a folder, keeps those that succeeded, and
 // writes a running count for each user as JSON Lines.
-func JSONLines(inputDir string, records int) Workload {
-	pattern := filepath.Join(inputDir, "requests-*.jsonl")
-	return Workload{
-		Name: "C", Records: records,
-		Weir: func(dir string) (Check, error) {
-			output := filepath.Join(dir, "counts.jsonl")
-			_, err := run(dir, func(p *weir.Pipeline) {
-				requests := weir.Read(p, weir.NewSource("requests", codec.JSON[Request]())).Filter(Request.succeeded)
-				countByKey(weir.KeyBy(requests, Request.user)).To(weir.NewSink("counts", codec.JSON[Count]()))
-			}, app.Config{Spec: &spec.Spec{
-				Sources: map[string]spec.Source{"requests": {From: pattern}}, Sinks: map[string]spec.Sink{"counts": {To: output}},
-			}})
-			return sumOfFile(output), err
-		},
-		Loop: func(dir string) (Check, error) {
-			output := filepath.Join(dir, "counts.jsonl")
-			return sumOfFile(output), countRequests(pattern, output)
-		},
-	}
+func jsonLines(j Job) (Sides, error) {
+	pattern, output := filepath.Join(j.Input, "requests-*.jsonl"), filepath.Join(j.Output(), "counts.jsonl")
+	return Sides{
+		Weir:  func() (Digest, error) { return j.run(countSuccesses, app.Config{Spec: bindings(pattern, output)}) },
+		Floor: func() (Digest, error) { return Digest{}, countRequests(pattern, output) },
+	}, os.Mkdir(j.Output(), 0o777)
 }
 
-func sumOfFile(path string) Check {
-	return func() (sum uint64, _ error) {
-		content, err := os.ReadFile(path)
-		for line := range bytes.Lines(content) {
-			hash := uint64(0)
-			for _, b := range line {
-				hash = hash*131 + uint64(b)
-			}
-			sum += scramble(hash)
-		}
-		return sum, err
-	}
-}
-
-// countRequests is the loop. It keeps no order between blocks of its input, which Weir must.
+// countRequests is the floor. It keeps no order between blocks of its input, which Weir must.
 func countRequests(pattern, outputPath string) error {
 	paths, err := filepath.Glob(pattern)
 	if err != nil {
@@ -127,7 +99,7 @@ func countRequests(pattern, outputPath string) error {
 		for block := range blocks {
 			for line := range bytes.Lines(block) {
 				request = Request{}
-				if note(json.Unmarshal(line, &request)); request.succeeded() {
+				if note(json.Unmarshal(line, &request)); request.Succeeded() {
 					send(request.User)
 				}
 			}

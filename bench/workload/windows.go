@@ -2,39 +2,50 @@ package workload
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir"
-	"github.com/weirstream/weir/app"
-	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/window"
 )
 
-const windowSize = 10 * time.Second
+// WindowSize is that of workload B.
+const WindowSize = 10 * time.Second
 
-// WindowedCount is workload B: a count for each key of some events, in windows of event time.
-func WindowedCount(events *Events) Workload {
-	return Workload{
-		Name: "B", Records: events.Count,
-		Weir: func(dir string) (Check, error) {
-			sum, err := run(dir, func(p *weir.Pipeline) {
-				all := weir.Read(p, weir.NewSource[Event]("events", events), weir.EventTime(Event.time).MaxDelay(time.Second))
-				counts := window.Count("count", weir.KeyBy(all, Event.key), window.Tumbling(windowSize))
-				sums := weir.Map(counts, func(r window.Result[string, int64]) uint64 { return checksum(r.Key, r.Start.UnixMicro(), r.Value) })
-				sumUp(sums, func(sum uint64) uint64 { return sum })
-			}, app.Config{Sources: map[string]connect.Source{"events": events}})
-			return known(sum), err
+// A WindowCount is how often a key was seen in one window.
+type WindowCount struct {
+	Key         string `json:"key"`
+	StartMicros int64  `json:"start"`
+	Count       int64  `json:"count"`
+}
+
+func (c WindowCount) checksum() uint64 { return checksum(c.Key, c.StartMicros, c.Count) }
+
+func countInWindows(p *weir.Pipeline, source *weir.Source[Event]) weir.Stream[WindowCount] {
+	events := weir.Read(p, source, weir.EventTime(Event.time).MaxDelay(time.Second))
+	counts := window.Count("count", weir.KeyBy(events, Event.key), window.Tumbling(WindowSize))
+	return weir.Map(counts, func(r window.Result[string, int64]) WindowCount {
+		return WindowCount{r.Key, r.Start.UnixMicro(), r.Value}
+	})
+}
+
+// windowedCount is workload B: a count for each key of some events, in windows of event time.
+func windowedCount(j Job) Sides {
+	events := j.Events()
+	return Sides{
+		Weir: func() (Digest, error) {
+			return runGenerated(j, events, func(p *weir.Pipeline, source *weir.Source[Event]) {
+				sumUp(countInWindows(p, source), WindowCount.checksum)
+			})
 		},
-		Loop: func(string) (Check, error) { return known(countWindows(events)), nil },
+		Floor: func() (Digest, error) { return countWindows(events, j.Records), nil },
 	}
 }
 
 // countWindows counts on each core, and the last core to leave a window merges the cores' counts.
-func countWindows(events *Events) uint64 {
-	const size = int64(windowSize / time.Microsecond)
+func countWindows(events *Events, records int) Digest {
+	const size = int64(WindowSize / time.Microsecond)
 	var (
-		total   atomic.Uint64
+		output  sharedDigest
 		mu      sync.Mutex
 		parts   = map[int64][]map[string]int64{}
 		workers sync.WaitGroup
@@ -45,11 +56,11 @@ func countWindows(events *Events) uint64 {
 				all[0][key] += n
 			}
 		}
-		sum := uint64(0)
+		var results Digest
 		for key, n := range all[0] {
-			sum += checksum(key, start, n)
+			results.add(checksum(key, start, n))
 		}
-		total.Add(sum)
+		output.merge(results)
 	}
 	leave := func(start int64, counts map[string]int64) {
 		mu.Lock()
@@ -65,7 +76,7 @@ func countWindows(events *Events) uint64 {
 	for core := range cores() {
 		workers.Go(func() {
 			start, counts := int64(startMicros), map[string]int64{}
-			for i := core; i < events.Count; i += cores() {
+			for i, step := core, cores(); i < records; i += step {
 				event := events.At(i)
 				if event.Micros >= start+size {
 					keys := len(counts)
@@ -81,5 +92,5 @@ func countWindows(events *Events) uint64 {
 	for start, all := range parts {
 		merge(start, all)
 	}
-	return total.Load()
+	return output.total
 }

@@ -1,177 +1,104 @@
-// Package workload holds the jobs by which Weir's speed is judged. Each exists twice: as a pipeline
-// that uses the public API with default settings and durable state, and as a Go loop written by
-// hand, with no checkpoints, which is the floor that any engine adds to.
+// Package workload holds the jobs by which Weir's speed is judged, as pipelines that use the public
+// API with default settings and durable state. Some have a floor too: the same work written by hand,
+// with no checkpoints, which is what any engine adds to.
 package workload
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
-	"io"
 	"path/filepath"
 	"runtime"
-	"time"
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/app"
-	"github.com/weirstream/weir/connect"
 )
 
-// A Workload is one job at one size.
-type Workload struct {
-	Name    string
-	Records int
-	// Weir and Loop run the job in an empty folder. They return what gives a checksum of its output,
-	// which need not be timed.
-	Weir, Loop func(dir string) (Check, error)
-}
+// A Kind says what a job does. The peers know the same names.
+type Kind string
 
-// A Check returns a checksum that depends on every output record, but not on their order.
-type Check func() (uint64, error)
-
-func known(sum uint64) Check { return func() (uint64, error) { return sum, nil } }
-
-// An Event is a generated record.
-type Event struct {
-	Key    string
-	Micros int64
-}
-
-// Events is a seeded sequence of events, in time order.
-type Events struct {
-	Count int
-	Seed  uint64
-	// Skewed gives one key half the events.
-	Skewed bool
-	keys   int
-	// letters is random text, and key i is the letters from index i on. So making a key costs
-	// neither an allocation nor a look-up in a table larger than the state that is being measured.
-	letters string
-}
-
-const keyLetters = 12
-
-// NewEvents returns a sequence of events over so many keys.
-func NewEvents(count, keys int, seed uint64) *Events {
-	letters := make([]byte, keys+keyLetters)
-	for i := range letters {
-		letters[i] = 'a' + byte(scramble(^uint64(i)-seed<<40)%26)
-	}
-	return &Events{Count: count, Seed: seed, keys: keys, letters: string(letters)}
-}
-
-// Events are 10 µs apart, so that a window of 10 s holds a million.
+// The kinds of job.
 const (
-	startMicros = 1_600_000_000_000_000
-	stepMicros  = 10
+	Counting Kind = "count"
+	// LargeCounting is Counting with more state than a peer can keep on its heap.
+	LargeCounting Kind = "large-count"
+	Windows       Kind = "windows"
+	Lines         Kind = "lines"
+	Q1            Kind = "q1"
+	Q3            Kind = "q3"
+	Q5            Kind = "q5"
+	Q8            Kind = "q8"
+	Q11           Kind = "q11"
+	TopicLines    Kind = "topic-lines"
+	TopicWindows  Kind = "topic-windows"
+	Tests         Kind = "tests"
+	Simulations   Kind = "simulations"
 )
 
-func scramble(x uint64) uint64 {
-	x = (x ^ x>>31) * 0x9FB21C651E98DF25
-	x = (x ^ x>>29) * 0xD6E8FEB86659FD93
-	return x ^ x>>32
+// OnTopics reports whether a job of this kind is one for [Job.Serve], and not for [Job.Prepare].
+func (k Kind) OnTopics() bool { return k == TopicLines || k == TopicWindows }
+
+// HasFloor reports whether a job of this kind has [Sides.Floor].
+func (k Kind) HasFloor() bool { return k == Counting || k == Windows || k == Lines || k == Tests }
+
+// A Job is one run of one workload.
+type Job struct {
+	Kind          Kind
+	Records, Keys int
+	Seed          uint64
+	// Skewed gives one key half the records.
+	Skewed bool
+	// Repeats is how many tests or simulated runs there are, each of all the records.
+	Repeats int
+
+	// Dir is an empty folder for the run's state and output. Input is one that [Job.WriteRequests] has filled.
+	Dir, Input string
+
+	// ID names a job on topics: its consumer group, its input and its output.
+	ID, Broker string
+	Workers    int
 }
 
-// At returns the event with an index.
-func (e *Events) At(i int) Event {
-	random := scramble(uint64(i) + e.Seed<<40)
-	key := (random >> 32) * uint64(e.keys) >> 32
-	if e.Skewed && random&1 == 0 {
-		key = 0
+// Sides are the ways to do a job. Each returns the digest of its output, unless it writes that to
+// [Job.Output].
+type Sides struct{ Weir, Floor func() (Digest, error) }
+
+// Prepare does the part of a job that is not to be timed.
+func (j Job) Prepare() (Sides, error) {
+	switch j.Kind {
+	case Counting, LargeCounting:
+		return runningCount(j), nil
+	case Windows:
+		return windowedCount(j), nil
+	case Lines:
+		return jsonLines(j)
+	case Q1, Q3, Q5, Q8, Q11:
+		return query(j), nil
+	case Tests:
+		return tests(j), nil
+	case Simulations:
+		return simulations(j), nil
 	}
-	return Event{e.letters[key : key+keyLetters], startMicros + int64(i)*stepMicros}
+	return Sides{}, fmt.Errorf("no job of kind %q runs to an end", j.Kind)
 }
 
-func (e Event) key() string     { return e.Key }
-func (e Event) time() time.Time { return time.UnixMicro(e.Micros) }
+// Output is the folder of the files that a job writes, if it writes any.
+func (j Job) Output() string { return filepath.Join(j.Dir, "output") }
 
-// checksum is one output's share of a checksum.
-func checksum(key string, numbers ...int64) uint64 {
-	sum := uint64(key[0])<<8 | uint64(key[len(key)-1])
-	for _, n := range numbers {
-		sum = scramble(sum + uint64(n)<<16)
-	}
-	return sum
-}
-
-// As a source, Events has one partition, whose records are the events' indexes. As a codec, it
-// makes each event from its index, so that generating costs Weir what it costs the loop.
-
-// Partitions implements [connect.Source].
-func (e *Events) Partitions(context.Context) ([]connect.Partition, error) {
-	return []connect.Partition{{Name: "events", Size: int64(e.Count)}}, nil
-}
-
-// Open implements [connect.Source].
-func (e *Events) Open(_ context.Context, _ string, position []byte, _ bool) (connect.Reader, error) {
-	next, _ := binary.Uvarint(position)
-	return &indexReader{next: int(next), end: e.Count}, nil
-}
-
-// Decode implements the codec.
-func (e *Events) Decode(data []byte, event *Event) error {
-	*event = e.At(int(binary.LittleEndian.Uint64(data)))
-	return nil
-}
-
-// Encode implements the codec.
-func (*Events) Encode(dst []byte, event *Event) ([]byte, error) {
-	return binary.LittleEndian.AppendUint64(dst, uint64((event.Micros-startMicros)/stepMicros)), nil
-}
-
-type indexReader struct{ next, end int }
-
-func (r *indexReader) Read(_ context.Context, batch *connect.Batch, limit int) error {
-	var index [8]byte
-	for end := min(r.next+limit, r.end); r.next < end; r.next++ {
-		binary.LittleEndian.PutUint64(index[:], uint64(r.next))
-		batch.AddValue(int64(r.next), index[:])
-	}
-	if batch.Progress = int64(r.next); r.next == r.end {
-		return io.EOF
-	}
-	return nil
-}
-
-func (r *indexReader) Position() []byte { return binary.AppendUvarint(nil, uint64(r.next)) }
-func (*indexReader) Close() error       { return nil }
-
-// A summer adds up the checksums of a pipeline's output, in a counter.
-type summer[T any] struct {
-	of  func(T) uint64
-	sum uint64
-}
-
-func (s *summer[T]) Process(_ *weir.Context[weir.NoKey, weir.None], record T) error {
-	s.sum += s.of(record)
-	return nil
-}
-
-func (s *summer[T]) FinishBundle(c *weir.TaskContext[weir.None]) error {
-	c.Count("sum", int64(s.sum))
-	s.sum = 0
-	return nil
-}
-
-func sumUp[T any](in weir.Stream[T], of func(T) uint64) {
-	weir.Process("check", in, func() *summer[T] { return &summer[T]{of: of} })
-}
-
-// run runs a pipeline to its end, and returns what its summer counted.
-func run(dir string, build func(*weir.Pipeline), config app.Config) (uint64, error) {
-	config.State = filepath.Join(dir, "state")
+// run runs a pipeline to its end, and returns what it gave to [sumUp].
+func (j Job) run(build func(*weir.Pipeline), config app.Config) (Digest, error) {
+	config.State = filepath.Join(j.Dir, "state")
 	job, err := app.Start(context.Background(), "workload", build, config)
 	if err != nil {
-		return 0, err
+		return Digest{}, err
 	}
 	if err := job.Wait(); err != nil {
-		return 0, err
+		return Digest{}, err
 	}
 	counts := job.Status().Total
 	if len(counts.DeadLetters) > 0 {
-		return 0, fmt.Errorf("there were dead letters: %v", counts.DeadLetters)
+		return Digest{}, fmt.Errorf("there were dead letters: %v", counts.DeadLetters)
 	}
-	return uint64(counts.Counters["check.sum"]), nil
+	return Digest{counts.Counters["check.count"], uint64(counts.Counters["check.sum"])}, nil
 }
 
 func cores() int { return runtime.GOMAXPROCS(0) }

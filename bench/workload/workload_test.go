@@ -1,117 +1,139 @@
 package workload
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
-	"slices"
 	"testing"
-	"time"
 
-	"github.com/weirstream/weir/app"
+	"github.com/weirstream/weir/weirtest"
 )
 
-func requests(tb testing.TB, events *Events, files int) Workload {
-	tb.Helper()
-	dir := tb.TempDir()
-	if err := WriteRequests(events, dir, files); err != nil {
-		tb.Fatal(err)
+// check runs each of a job's sides, in a fresh folder, and compares its output with what is wanted.
+func check(t *testing.T, j Job, want Digest) {
+	t.Helper()
+	if want.Count == 0 {
+		t.Fatal("the job is too small to have any output")
 	}
-	return JSONLines(dir, events.Count)
-}
-
-func skewed(events *Events) *Events {
-	events.Skewed = true
-	return events
-}
-
-// A measurement is of one run of one side.
-type measurement struct {
-	took        time.Duration
-	allocations uint64
-	sum         uint64
-}
-
-func measure(tb testing.TB, side func(string) (Check, error)) (m measurement) {
-	tb.Helper()
-	dir := tb.TempDir()
-	runtime.GC()
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	start := time.Now()
-	check, err := side(dir)
-	m.took = time.Since(start)
-	runtime.ReadMemStats(&after)
-	if m.allocations = after.Mallocs - before.Mallocs; err == nil {
-		m.sum, err = check()
-	}
-	if err == nil {
-		err = os.RemoveAll(dir)
-	}
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return m
-}
-
-func TestWeirAndTheLoopsAgree(t *testing.T) {
-	for _, w := range []Workload{
-		RunningCount(NewEvents(50_000, 1000, 1), app.Config{}),
-		WindowedCount(skewed(NewEvents(1_100_000, 1000, 2))),
-		requests(t, NewEvents(10_000, 100, 3), 3),
-	} {
-		if weir, loop := measure(t, w.Weir), measure(t, w.Loop); weir.sum != loop.sum || loop.sum == 0 {
-			t.Errorf("workload %s: Weir's checksum is %x, and the loop's %x", w.Name, weir.sum, loop.sum)
+	for _, isFloor := range []bool{false, true} {
+		if isFloor && !j.Kind.HasFloor() {
+			continue
 		}
+		j.Dir = t.TempDir()
+		sides, err := j.Prepare()
+		if err != nil {
+			t.Fatal(err)
+		}
+		name, do := "Weir", sides.Weir
+		if isFloor {
+			name, do = "the floor", sides.Floor
+		}
+		got, err := do()
+		if err == nil && j.Kind == Lines {
+			got, err = DigestOfFiles(j.Output())
+		}
+		if err != nil || got != want {
+			t.Errorf("%s gives %v and error %v; want %v", name, got, err, want)
+		}
+	}
+}
+
+func runningCounts(j Job) (want Digest) {
+	events, counts := j.Events(), map[string]int64{}
+	for i := range j.Records {
+		key := events.At(i).Key
+		counts[key]++
+		want.add(checksum(key, counts[key]))
+	}
+	return want
+}
+
+func TestRunningCounts(t *testing.T) {
+	for _, j := range []Job{
+		{Kind: Counting, Records: 50_000, Keys: 1000, Seed: 1, Skewed: true},
+		{Kind: LargeCounting, Records: 50_000, Keys: 25_000, Seed: 2},
+		{Kind: Tests, Records: 100, Keys: 10, Seed: 3, Repeats: 3},
+	} {
+		t.Run(string(j.Kind), func(t *testing.T) { check(t, j, runningCounts(j)) })
+	}
+}
+
+func TestWindows(t *testing.T) {
+	j := Job{Kind: Windows, Records: 1_100_000, Keys: 1000, Seed: 2, Skewed: true}
+	events, counts := j.Events(), map[Event]int64{}
+	for i := range j.Records {
+		event := events.At(i)
+		counts[Event{event.Key, event.Micros / 10e6 * 10e6}]++
+	}
+	var want Digest
+	for window, count := range counts {
+		want.add(checksum(window.Key, window.Micros, count))
+	}
+	check(t, j, want)
+}
+
+func TestLines(t *testing.T) {
+	j := Job{Kind: Lines, Records: 10_000, Keys: 100, Seed: 3, Input: t.TempDir()}
+	if err := j.WriteRequests(3); err != nil {
+		t.Fatal(err)
+	}
+	var want Digest
+	events, counts := j.Events(), map[string]int{}
+	for i := range j.Records {
+		if request := events.RequestAt(i); request.Status == 200 {
+			counts[request.User]++
+			want.AddBytes(fmt.Appendf(nil, `{"key":%q,"count":%d}`, request.User, counts[request.User]))
+		}
+	}
+	check(t, j, want)
+}
+
+func TestSimulationsRunAsOftenAsAsked(t *testing.T) {
+	check(t, Job{Kind: Simulations, Records: 20, Keys: 3, Repeats: 7}, Digest{Count: 7})
+}
+
+func TestALooseTestCanFail(t *testing.T) {
+	runs := 0
+	err := repeatTest(3, func(t testing.TB) {
+		runs++
+		r := weirtest.Start(t, countEvents)
+		weirtest.Send(r, eventSource, Event{Key: "a"})
+		weirtest.Output(r, countSink).InOrder(Count{"a", 2})
+	})
+	if err == nil || runs != 1 {
+		t.Errorf("a wrong expectation ran %d times and gave error %v", runs, err)
+	}
+}
+
+func TestUncommittedFilesAreNoOutput(t *testing.T) {
+	dir := t.TempDir()
+	for _, name := range []string{"part-0", ".part-1.inprogress"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("a\nb\n"), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, err := DigestOfFiles(dir); err != nil || got.Count != 2 {
+		t.Errorf("got %v and error %v; want 2 records", got, err)
 	}
 }
 
 func TestTheEngineAllocatesNothingPerRecord(t *testing.T) {
 	const records = 2_000_000
-	for _, w := range []Workload{RunningCount(NewEvents(records, 1000, 1), app.Config{}), WindowedCount(NewEvents(records, 1000, 1))} {
+	for _, kind := range []Kind{Counting, Windows} {
+		sides, err := Job{Kind: kind, Records: records, Keys: 1000, Seed: 1, Dir: t.TempDir()}.Prepare()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if _, err := sides.Weir(); err != nil {
+			t.Fatal(err)
+		}
+		runtime.ReadMemStats(&after)
 		// What it does allocate is for the start, and for each batch of thousands.
-		if each := float64(measure(t, w.Weir).allocations) / records; each > 0.02 {
-			t.Errorf("workload %s: %.3f allocations for each record", w.Name, each)
+		if each := float64(after.Mallocs-before.Mallocs) / records; each > 0.02 {
+			t.Errorf("%s: %.3f allocations for each record", kind, each)
 		}
 	}
-}
-
-// compare runs the two sides in turn, and reports their medians.
-func compare(b *testing.B, w Workload) {
-	var weir, loop []time.Duration
-	var last measurement
-	for b.Loop() {
-		last = measure(b, w.Weir)
-		floor := measure(b, w.Loop)
-		if last.sum != floor.sum {
-			b.Fatalf("Weir's checksum is %x, and the loop's %x", last.sum, floor.sum)
-		}
-		weir, loop = append(weir, last.took), append(loop, floor.took)
-	}
-	rate := func(runs []time.Duration) float64 {
-		slices.Sort(runs)
-		return float64(w.Records) / runs[len(runs)/2].Seconds() / 1e6
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(rate(weir), "weir-M/s")
-	b.ReportMetric(rate(loop), "loop-M/s")
-	b.ReportMetric(100*rate(weir)/rate(loop), "%-of-loop")
-	b.ReportMetric(float64(last.allocations)/float64(w.Records), "allocs/record")
-}
-
-func BenchmarkA(b *testing.B) {
-	b.Run("uniform", func(b *testing.B) { compare(b, RunningCount(NewEvents(20e6, 1e6, 1), app.Config{})) })
-	b.Run("skewed", func(b *testing.B) { compare(b, RunningCount(skewed(NewEvents(20e6, 1e6, 1)), app.Config{})) })
-	b.Run("tenfold", func(b *testing.B) { compare(b, RunningCount(NewEvents(200e6, 1e6, 1), app.Config{})) })
-}
-
-func BenchmarkB(b *testing.B) {
-	b.Run("uniform", func(b *testing.B) { compare(b, WindowedCount(NewEvents(20e6, 100e3, 1))) })
-	b.Run("skewed", func(b *testing.B) { compare(b, WindowedCount(skewed(NewEvents(20e6, 100e3, 1)))) })
-	b.Run("tenfold", func(b *testing.B) { compare(b, WindowedCount(NewEvents(200e6, 100e3, 1))) })
-}
-
-func BenchmarkC(b *testing.B) {
-	b.Run("uniform", func(b *testing.B) { compare(b, requests(b, NewEvents(5e6, 100e3, 1), 1)) })
-	b.Run("skewed", func(b *testing.B) { compare(b, requests(b, skewed(NewEvents(5e6, 100e3, 1)), 1)) })
-	b.Run("500-files", func(b *testing.B) { compare(b, requests(b, NewEvents(5e6, 100e3, 1), 500)) })
 }

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"syscall"
+	"time"
+)
+
+// cpuTime returns what all the threads of this process have used.
+func cpuTime() time.Duration {
+	var created, exited, kernel, user syscall.Filetime
+	self, _ := syscall.GetCurrentProcess() // neither call fails for the process itself
+	_ = syscall.GetProcessTimes(self, &created, &exited, &kernel, &user)
+	ticks := func(t syscall.Filetime) int64 { return int64(t.HighDateTime)<<32 | int64(t.LowDateTime) }
+	return time.Duration(ticks(kernel)+ticks(user)) * 100 * time.Nanosecond
+}
