@@ -13,31 +13,38 @@ import (
 	"time"
 )
 
+const wrongFloorVariable = "WEIR_BENCH_TEST_WRONG_FLOOR"
+
 // The test binary stands in for the program as its own child.
 func TestMain(m *testing.M) {
 	if asked := os.Getenv(orderVariable); asked != "" {
+		if os.Getenv(wrongFloorVariable) != "" && strings.Contains(asked, `"IsFloor":true`) {
+			asked = strings.Replace(asked, `"Seed":1`, `"Seed":2`, 1)
+		}
 		exit(obey(asked))
 	}
 	os.Exit(m.Run())
 }
 
-func bench(t *testing.T, args ...string) string {
+func bench(t *testing.T, args ...string) (string, error) {
 	t.Helper()
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	o, err := parseOptions(args)
-	var out bytes.Buffer
-	if err == nil {
-		err = run(t.Context(), o, &out, io.Discard)
-	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	return out.String()
+	var out bytes.Buffer
+	err = run(t.Context(), o, &out, io.Discard)
+	return out.String(), err
 }
 
 func TestWeirRunsAlone(t *testing.T) {
+	printed, err := bench(t, "-alone", "-json", "-runs=2", "-scale=0.001", "-only=a,C,E/q5,H,J")
+	if err != nil {
+		t.Fatal(err)
+	}
 	var names []string
-	for line := range strings.Lines(bench(t, "-alone", "-json", "-runs=2", "-scale=0.001", "-only=a,C,E/q5,H,J")) {
+	for line := range strings.Lines(printed) {
 		var got struct {
 			Workload string  `json:"workload"`
 			Rate     float64 `json:"weir_per_s"`
@@ -53,9 +60,19 @@ func TestWeirRunsAlone(t *testing.T) {
 	}
 }
 
+func TestUnequalOutputsGiveNoFigure(t *testing.T) {
+	t.Setenv(wrongFloorVariable, "yes")
+	printed, err := bench(t, "-alone", "-json", "-runs=1", "-scale=0.001", "-only=A")
+	if printed != "" || err == nil || !strings.Contains(err.Error(), "the outputs differ") {
+		t.Errorf("printed %q, with error %v", printed, err)
+	}
+}
+
 func TestAProfileIsWritten(t *testing.T) {
 	dir := t.TempDir()
-	bench(t, "-profile", dir, "-runs=1", "-scale=0.001", "-only=B/skewed")
+	if _, err := bench(t, "-profile", dir, "-runs=1", "-scale=0.001", "-only=B/skewed"); err != nil {
+		t.Fatal(err)
+	}
 	if profile, err := os.ReadFile(filepath.Join(dir, "B-skewed.prof")); len(profile) == 0 {
 		t.Errorf("the profile is empty; error %v", err)
 	}

@@ -62,6 +62,9 @@ final class Service {
         settings.put(StreamsConfig.producerPrefix(ProducerConfig.BATCH_SIZE_CONFIG), 256 << 10);
         settings.put(StreamsConfig.consumerPrefix(ConsumerConfig.MAX_POLL_RECORDS_CONFIG), 5000);
         settings.put(StreamsConfig.BUFFERED_RECORDS_PER_PARTITION_CONFIG, 10_000);
+        // A consumer has one fetch in flight, so one that waits on a drained partition holds up the others.
+        settings.put(StreamsConfig.consumerPrefix(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG), 20);
+        settings.put(StreamsConfig.producerPrefix(ProducerConfig.RETRY_BACKOFF_MS_CONFIG), 10);
         if (Boolean.parseBoolean(job.text("paced"))) {
             // A thread that waits in a poll cannot commit, and a batch that lingers only delays the commit.
             settings.put(StreamsConfig.POLL_MS_CONFIG, 5);
