@@ -57,16 +57,19 @@ func TestWindowsAreExactUnderAFewFaults(t *testing.T) {
 }
 
 func TestMillionRecordsAreExactUnderTwentyFaultsAndABrokerRestart(t *testing.T) {
-	const faults = 20
+	// The last of the spare ones are due so near the end that the work may be over first.
+	const faults, spare = 20, 2
+	kafkatest.NeedReal(t)
+	t.Parallel()
 	broker := kafkatest.Private(t)
 	c := parity.Check(t, clustertest.Pipelines["windowing"], running("windowing",
 		eventFiles(t, 1_000_000, 2000, 6), e2e.Brokers(broker.Brokers...), e2e.Workers(3), weirtest.Timeout(8*time.Minute),
-		e2e.Problems(faults, e2e.Kill, e2e.Pause, e2e.LoseDisk, e2e.Pause),
+		e2e.Problems(faults+spare, e2e.Kill, e2e.Pause, e2e.LoseDisk, e2e.Pause),
 		e2e.When(0.5, func(*e2e.Cluster) {
 			broker.Kill()
 			broker.Start()
 		}))...)
-	if got := len(c.Faults()); got != faults {
-		t.Errorf("%d faults struck while work was in flight, want %d", got, faults)
+	if got := len(c.Faults()); got < faults {
+		t.Errorf("%d faults struck while work was in flight, want at least %d", got, faults)
 	}
 }

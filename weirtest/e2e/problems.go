@@ -49,6 +49,9 @@ type schedule struct {
 	struck        []Fault
 	// lastStruckAt is the progress at the last fault. The next waits for it to move.
 	lastStruckAt [2]int64
+	// holders says which processes had tasks when the group was last at rest. They work on through a
+	// rebalance, so a fault that waited for its end could come after the work's.
+	holders map[*process]bool
 	// lastHit says when each worker was struck, and wakeAt when one that is paused is to go on.
 	lastHit, wakeAt map[*Worker]time.Time
 
@@ -63,7 +66,9 @@ type schedule struct {
 
 func newSchedule(c *Cluster) *schedule {
 	given := c.settings.Cluster
-	s := &schedule{cluster: c, lastHit: map[*Worker]time.Time{}, wakeAt: map[*Worker]time.Time{}, looked: make(chan struct{})}
+	s := &schedule{
+		cluster: c, holders: map[*process]bool{}, lastHit: map[*Worker]time.Time{}, wakeAt: map[*Worker]time.Time{}, looked: make(chan struct{}),
+	}
 	s.actions = slices.SortedStableFunc(slices.Values(given.Actions), func(a, b testkit.Action) int { return cmp.Compare(a.At, b.At) })
 	if given.Problems != nil {
 		s.faults = *given.Problems
@@ -143,15 +148,15 @@ func (s *schedule) strike(p *progress) bool {
 	c := s.cluster
 	c.t.Helper()
 	at := [2]int64{p.sources.done, p.shuffle.done}
-	if s.tried == s.faults || p.part() < float64(s.tried+1)/float64(s.faults+1) || at == s.lastStruckAt {
+	if s.tried == s.faults {
 		return false
 	}
 	w := s.victim()
-	if w == nil {
+	if w == nil || p.part() < float64(s.tried+1)/float64(s.faults+1) || at == s.lastStruckAt {
 		return false
 	}
 	kind := s.kinds[s.tried%len(s.kinds)]
-	s.tried, s.lastHit[w] = s.tried+1, time.Now()
+	s.tried, s.lastHit[w], s.holders[w.process] = s.tried+1, time.Now(), false
 	switch kind {
 	case Kill, LoseDisk:
 		w.Kill()
@@ -182,9 +187,11 @@ func (s *schedule) strike(p *progress) bool {
 
 // victim returns the worker with tasks that has been left alone the longest, or nil if none has any.
 func (s *schedule) victim() (chosen *Worker) {
-	held := s.cluster.holdings()
-	for _, w := range s.cluster.workers {
-		if held[w] > 0 && (chosen == nil || s.lastHit[w].Before(s.lastHit[chosen])) {
+	for w, shares := range s.cluster.holdings() {
+		s.holders[w.process] = shares > 0
+	}
+	for _, w := range s.cluster.awake() {
+		if s.holders[w.process] && (chosen == nil || s.lastHit[w].Before(s.lastHit[chosen])) {
 			chosen = w
 		}
 	}

@@ -155,6 +155,9 @@ func (c *Cluster) holdings() map[*Worker]int {
 	defer cancel()
 	groups, _ := c.topics.kafka.Admin.DescribeGroups(ctx, c.ID()) // a later look will do
 	held := map[*Worker]int{}
+	if groups[c.ID()].State != "Stable" {
+		return held
+	}
 	for _, member := range groups[c.ID()].Members {
 		for _, w := range c.awake() {
 			assigned, ok := member.Assigned.AsConsumer()
