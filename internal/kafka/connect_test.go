@@ -120,7 +120,11 @@ func TestTheLossOfOneBrokerIsRiddenOut(t *testing.T) {
 	w.Must(w.commit("before"))
 	w.WantValues(w.ReadTo(cursor, 1), "before")
 	w.Must(cluster.Fake.RemoveNode(cluster.Fake.LeaderFor(w.first.Topic, 0)))
-	w.Must(w.commit("after"))
+	// If it was the coordinator, the transaction's end may be the first to find its connection dead.
+	if err := w.commit("after"); err != nil {
+		w.wantDoubt(err)
+		w.Must(w.commit("after"))
+	}
 	w.WantValues(w.ReadTo(cursor, w.Offset(w.first, broker.Newest)), "after")
 }
 

@@ -197,9 +197,10 @@ func TestANewCursorDoesNotWaitForALongPoll(t *testing.T) {
 	poll := setTrap(t, cluster, func(request *kmsg.FetchRequest) bool { return request.MaxWaitMillis > 0 })
 	r.Open(quiet, 0)
 	poll.await(r)
+	start := time.Now()
 	r.WantValues(r.ReadAll(full), backlog...)
-	if r.log.count("held up") > 0 {
-		t.Errorf("the cursor waited for the poll to time out:\n%s", r.log)
+	if took := time.Since(start); took > 8*time.Second {
+		t.Errorf("reading took %s, as long as the poll takes to time out", took)
 	}
 }
 

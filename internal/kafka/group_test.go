@@ -167,13 +167,13 @@ func TestARestartedStaticMemberGetsNothingUntilTheLeaderHasReadItsNote(t *testin
 	predecessor.Close()
 
 	var balances atomic.Int64
-	membership := brokertest.Membership(topic, 1)
+	membership := brokertest.Membership(topic, 0)
 	membership.Balance = func([]broker.Peer, int) []int {
 		balances.Add(1)
 		return []int{nobody}
 	}
 	successor := r.JoinAs(membership)
-	r.Await("the leader to balance", func() bool { return balances.Load() > 0 })
+	r.Await("the leader to balance", func() bool { return balances.Load()+successor.Changes.Load() > 0 })
 	if successor.Changes.Load() > 0 {
 		t.Error("the successor took up its predecessor's partition")
 	}

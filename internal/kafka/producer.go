@@ -228,8 +228,9 @@ func (p *producer) sendOffsets(ctx context.Context, offsets map[broker.Partition
 // commit ends the transaction. After any error it may have committed all the same.
 // It takes no context, since giving up early would turn a commit into a doubt.
 func (p *producer) commit() error {
+	isNotInFlight := func(err error) bool { return isBusy(err) || isUnsent(err) }
 	return p.step(context.Background(), func(ctx context.Context) error {
-		return p.client.retryIf(ctx, isBusy, func() error {
+		return p.client.retryIf(ctx, isNotInFlight, func() error {
 			request := kmsg.NewPtrEndTxnRequest()
 			request.TransactionalID, request.ProducerID, request.ProducerEpoch = *p.transactionID, p.identity.id, p.identity.epoch
 			request.Commit = true

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -37,6 +38,12 @@ func isBusy(err error) bool {
 		return false
 	}
 	return code.Retriable || code == kerr.ConcurrentTransactions || code == kerr.UnknownServerError
+}
+
+// isUnsent says whether a request failed for want of a connection.
+func isUnsent(err error) bool {
+	failed, ok := errors.AsType[*net.OpError](err)
+	return ok && failed.Op == "dial"
 }
 
 func isAny(err error, targets ...error) bool {
