@@ -3,6 +3,8 @@ package state
 import (
 	"bytes"
 	"slices"
+
+	"github.com/weirstream/weir/internal/radix"
 )
 
 // A due is the place of a queue's value in time order: the start of its key, and its slot.
@@ -15,8 +17,9 @@ type due struct {
 // A dueHeap is a four-way heap. container/heap would box each element.
 type dueHeap struct {
 	items []due
-	// front holds, the earliest last, some that were taken off the top to be warmed together.
+	// front holds, the earliest last, some that were taken off the top together. So many are not yet warm.
 	front []due
+	cold  int
 	keyOf keyOf
 }
 
@@ -71,17 +74,56 @@ func (h *dueHeap) pop() due {
 	return top
 }
 
-// refillFront fills the front if it is empty and the heap is large, and returns what it took.
-func (h *dueHeap) refillFront() []due {
-	const taken, fitsInCache = 64, 2048
-	if len(h.front) > 0 || len(h.items) < fitsInCache {
+// nextToWarm returns the elements that will come next, if the heap is large and they have not been returned yet.
+func (h *dueHeap) nextToWarm() []due {
+	const warmed, fitsInCache = 64, 2048
+	if len(h.front) == 0 && len(h.items) >= fitsInCache {
+		if !h.takeTies() {
+			for range warmed {
+				h.front = append(h.front, h.popItem())
+			}
+		}
+		slices.Reverse(h.front)
+		h.cold = len(h.front)
+	}
+	if len(h.front) > h.cold {
 		return nil
 	}
-	for range taken {
-		h.front = append(h.front, h.popItem())
+	h.cold = max(len(h.front)-warmed, 0)
+	return h.front[h.cold:]
+}
+
+// takeTies moves all that have the earliest time to the front, in order, if those are a good part
+// of the heap, as when a window closes for every key. One sort is then far cheaper than their pops.
+func (h *dueHeap) takeTies() bool {
+	const samples = 32
+	at, found := h.items[0].at, 0
+	for i := range samples {
+		if h.items[(i+1)*len(h.items)/samples-1].at == at {
+			found++
+		}
 	}
-	slices.Reverse(h.front)
-	return h.front
+	if found < samples/8 {
+		return false
+	}
+	words := make([]uint64, 0, len(h.items)*found/samples)
+	h.keep(func(d due) bool {
+		if d.at == at {
+			words = append(words, uint64(d.route)<<32|uint64(d.slot))
+		}
+		return d.at != at
+	})
+	radix.SortByHighHalf(words, make([]uint64, len(words)))
+	for i, start := 0, 0; i < len(words); i++ {
+		h.front = append(h.front, due{at, uint32(words[i] >> 32), Slot(uint32(words[i]))})
+		if i+1 == len(words) || words[i+1]>>32 != words[i]>>32 {
+			if i > start {
+				h.sort(h.front[start:])
+			}
+			start = i + 1
+		}
+	}
+	return true
 }
 
 func (h *dueHeap) popItem() due {

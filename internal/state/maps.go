@@ -86,25 +86,27 @@ func (m *Maps[V]) join(routed, sub []byte) []byte {
 }
 
 // find returns the slot that says whether a map has an element, or NoSlot if it has not.
-func (m *Maps[V]) find(h *head, key []byte) Slot {
+// It leaves the element's key in m.key.
+func (m *Maps[V]) find(h *head, routed, sub []byte) Slot {
+	key := m.join(routed, sub)
 	hash := Hash(key)
 	slot := m.Find(hash, key)
 	if slot == NoSlot && h != nil && !h.isWhole() {
 		if slot = m.load(hash, key); slot != NoSlot {
-			m.list(h, slot)
+			m.list(h, routed, slot)
 		}
 	}
 	return slot
 }
 
-func (m *Maps[V]) list(h *head, slot Slot) {
-	h.cached.insert(slot, m.keyOf)
+func (m *Maps[V]) list(h *head, routed []byte, slot Slot) {
+	h.cached.insert(slot, len(routed), m.keyOf)
 	m.edits++
 }
 
 // Get returns an element, which must not be changed, or nil.
 func (m *Maps[V]) Get(routed, sub []byte) *V {
-	if slot := m.find(m.heads.Get(routed), m.join(routed, sub)); m.isLive(slot) {
+	if slot := m.find(m.heads.Get(routed), routed, sub); m.isLive(slot) {
 		return m.reading(slot)
 	}
 	return nil
@@ -112,8 +114,7 @@ func (m *Maps[V]) Get(routed, sub []byte) *V {
 
 // Mut returns an element for changing, and makes it zero if it is not there.
 func (m *Maps[V]) Mut(routed, sub []byte) *V {
-	key := m.join(routed, sub)
-	return m.writeElement(routed, key, m.find(m.heads.Get(routed), key))
+	return m.writeElement(routed, m.find(m.heads.Get(routed), routed, sub))
 }
 
 // Append adds a zero element to the end of a list, and returns it for changing.
@@ -130,18 +131,17 @@ func (m *Maps[V]) Append(routed []byte) *V {
 
 // Add is Mut for an element that is known not to be there.
 func (m *Maps[V]) Add(routed, sub []byte) *V {
-	key := m.join(routed, sub)
-	return m.writeElement(routed, key, m.find(nil, key))
+	return m.writeElement(routed, m.find(nil, routed, sub))
 }
 
-func (m *Maps[V]) writeElement(routed, key []byte, slot Slot) *V {
+func (m *Maps[V]) writeElement(routed []byte, slot Slot) *V {
 	if slot == NoSlot {
-		slot = m.Insert(Hash(key), key)
+		slot = m.Insert(Hash(m.key), m.key)
 	}
 	if !m.isLive(slot) {
 		h := m.heads.Mut(routed)
 		h.count++
-		m.list(h, slot)
+		m.list(h, routed, slot)
 	}
 	if m.expiry != nil {
 		m.expiry.renew(slot)
@@ -151,12 +151,12 @@ func (m *Maps[V]) writeElement(routed, key []byte, slot Slot) *V {
 
 // Delete removes an element, and reports whether it was there.
 func (m *Maps[V]) Delete(routed, sub []byte) bool {
-	slot := m.find(m.heads.Get(routed), m.join(routed, sub))
+	slot := m.find(m.heads.Get(routed), routed, sub)
 	if !m.isLive(slot) {
 		return false
 	}
 	h := m.heads.Mut(routed)
-	h.cached.remove(slot, m.keyOf)
+	h.cached.remove(slot, len(routed), m.keyOf)
 	m.edits++
 	if h.count--; h.count == 0 {
 		m.counted = max(m.counted, h.appended)
@@ -173,8 +173,8 @@ func (m *Maps[V]) Clear(routed []byte) {
 }
 
 func (m *Maps[V]) lookup(key []byte) Slot {
-	routed, _ := m.Keys.Split(key)
-	return m.find(m.heads.Get(routed), key)
+	routed, sub := m.Keys.Split(key)
+	return m.find(m.heads.Get(routed), routed, sub)
 }
 
 func (m *Maps[V]) expire(key []byte) { m.Delete(m.Keys.Split(key)) }
@@ -195,10 +195,10 @@ func (m *Maps[V]) recycle() {
 }
 
 func (m *Maps[V]) bytes() (all, changed int64) {
-	const orderBytes = 48
+	const orderBytes, memberBytes = 48, 24
 	all, changed = m.table.bytes()
 	allHeads, changedHeads := m.heads.bytes()
-	return all + allHeads + int64(m.heads.count)*orderBytes, changed + changedHeads
+	return all + allHeads + int64(m.heads.count)*orderBytes + int64(m.count)*memberBytes, changed + changedHeads
 }
 
 // evict drops whole maps, or all that is not pinned of them.

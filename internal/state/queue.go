@@ -161,7 +161,7 @@ func (q *Queue[V]) Pop() (at int64, key []byte, value V) {
 	q.at(d.slot).flags &^= queued
 	q.remove(d.slot)
 	// Those that follow lie all over memory, and are likely to be popped too.
-	if next := q.heap.refillFront(); next != nil {
+	if next := q.heap.nextToWarm(); len(next) > 0 {
 		var hashes [WarmBatch]uint32
 		for i := range next {
 			hashes[i] = q.at(next[i].slot).hash

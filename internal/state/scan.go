@@ -20,7 +20,7 @@ func (m *Maps[V]) Scan(routed, from []byte, visit func(sub []byte, value *V) boo
 	if !h.isWhole() {
 		rows = m.openRows(routed, from)
 	}
-	at, edits := h.cached.seek(m.join(routed, from), m.keyOf), m.edits
+	at, edits := h.cached.seek(m.join(routed, from), len(routed), m.keyOf), m.edits
 	for {
 		var key []byte
 		var value *V
@@ -45,7 +45,7 @@ func (m *Maps[V]) Scan(routed, from []byte, visit func(sub []byte, value *V) boo
 			if h = m.heads.Get(routed); h == nil {
 				return
 			}
-			at, edits = h.cached.seek(append(m.join(key, nil), 0), m.keyOf), m.edits
+			at, edits = h.cached.seek(append(m.join(key, nil), 0), len(routed), m.keyOf), m.edits
 		}
 	}
 }
@@ -64,7 +64,7 @@ func (m *Maps[V]) loadWhole(routed []byte, h *head) {
 	start, end := m.bounds(routed, nil)
 	m.space.scan(m.Name, start, end, func(key, data []byte) bool {
 		if hash := Hash(key); m.Find(hash, key) == NoSlot {
-			m.list(h, m.adopt(hash, key, data))
+			m.list(h, routed, m.adopt(hash, key, data))
 		}
 		return !h.isWhole()
 	})

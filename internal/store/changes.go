@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/weirstream/weir/internal/radix"
 )
 
 // Changes is a list of writes and deletes, packed so that a million of them are two allocations.
@@ -149,7 +151,7 @@ func (c *Changes) sortFrom(order, spare []uint64, depth int) {
 		}
 		order[i] = uint64(binary.BigEndian.Uint32(piece[:]))<<32 | word&math.MaxUint32
 	}
-	sortByHighHalf(order, spare[:len(order)])
+	radix.SortByHighHalf(order, spare[:len(order)])
 	for len(order) > 0 {
 		ties := 1
 		for ties < len(order) && order[ties]>>32 == order[0]>>32 {
@@ -159,27 +161,5 @@ func (c *Changes) sortFrom(order, spare []uint64, depth int) {
 			c.sortFrom(order[:ties], spare, depth+4)
 		}
 		order = order[ties:]
-	}
-}
-
-// sortByHighHalf is a radix sort, about five times as fast here as one that compares.
-func sortByHighHalf(words, spare []uint64) {
-	if slices.IsSorted(words) {
-		return
-	}
-	for shift := 32; shift < 64; shift += 8 {
-		var next [256]int
-		for _, word := range words {
-			next[byte(word>>shift)]++
-		}
-		total := 0
-		for digit, count := range next {
-			next[digit], total = total, total+count
-		}
-		for _, word := range words {
-			spare[next[byte(word>>shift)]] = word
-			next[byte(word>>shift)]++
-		}
-		words, spare = spare, words // four swaps leave the result in the caller's slice
 	}
 }
