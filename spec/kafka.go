@@ -20,8 +20,9 @@ type Kafka struct {
 	ConnectTimeout time.Duration `yaml:"connect_timeout" default:"10s"`
 	// SessionTimeout is how long a worker may be silent before its tasks move. Default 10 s.
 	SessionTimeout time.Duration `yaml:"session_timeout" default:"10s"`
-	// TransactionTimeout is how long a commit may take before the brokers abort it. Default 10 s.
-	TransactionTimeout time.Duration `yaml:"transaction_timeout" default:"10s"`
+	// TransactionTimeout is how long a commit may take before the brokers abort it. One that takes
+	// longer is written again, with more time. Default 4 s.
+	TransactionTimeout time.Duration `yaml:"transaction_timeout" default:"4s"`
 	// HangTimeout is how long a function may run before its worker gives up its tasks. Default 5 min.
 	HangTimeout time.Duration `yaml:"hang_timeout" default:"5m"`
 }

@@ -19,7 +19,7 @@ func TestResolveFillsDefaults(t *testing.T) {
 			IdleEpoch: 100 * time.Millisecond, EpochBytes: 64 << 20, StopTimeout: 30 * time.Second,
 		},
 		Kafka: spec.Kafka{
-			ConnectTimeout: 10 * time.Second, SessionTimeout: 10 * time.Second, TransactionTimeout: 10 * time.Second, HangTimeout: 5 * time.Minute,
+			ConnectTimeout: 10 * time.Second, SessionTimeout: 10 * time.Second, TransactionTimeout: 4 * time.Second, HangTimeout: 5 * time.Minute,
 		},
 	})
 }

@@ -54,11 +54,14 @@ func (m *member) Commit(ctx context.Context, transaction *broker.Transaction) (m
 func (m *member) commit(ctx context.Context, transaction *broker.Transaction) (ends map[broker.Partition]int64, err error) {
 	p := patience{client: m.client}
 	defer func() { p.finish(err == nil) }()
+	var started time.Time
 	for {
 		news := m.nextNews()
+		started = time.Now()
 		if ends, err = m.prepare(ctx, transaction); err == nil {
 			break
 		}
+		m.producer.fitTimeout(time.Since(started))
 		if !isStaleStanding(err) && !isStaleProducer(err) && !isTransient(err) {
 			return nil, err
 		}
@@ -81,7 +84,8 @@ func (m *member) commit(ctx context.Context, transaction *broker.Transaction) (e
 			return nil, err
 		}
 	}
-	if err := m.producer.commit(); err != nil {
+	err = m.producer.commit()
+	if m.producer.fitTimeout(time.Since(started)); err != nil {
 		return nil, fmt.Errorf("%w: %v", broker.ErrInDoubt, err)
 	}
 	return ends, nil

@@ -274,6 +274,24 @@ func TestATransactionThatTimesOutIsWrittenAgain(t *testing.T) {
 	}
 }
 
+func TestATransactionThatAlwaysOutlastsItsTimeoutGetsMoreTime(t *testing.T) {
+	t.Parallel()
+	const timeout = 400 * time.Millisecond
+	w := newWorker(newRig(t, kafkatest.Fake(t), func(s *spec.Kafka) { s.TransactionTimeout = timeout }))
+	large, transaction := strings.Repeat("x", batchBytes), w.Transaction(w.leases, 0)
+	transaction.Records = func(yield func(*broker.Record) bool) {
+		for _, record := range brokertest.Records(w.first, large, "last") {
+			if !yield(record) {
+				return
+			}
+		}
+		time.Sleep(2 * timeout)
+	}
+	_, err := w.Commit(w.Ctx, transaction)
+	w.Must(err)
+	w.WantValues(w.ReadAll(w.first), large, "last")
+}
+
 func TestADelayedEndCannotCommitTheNextTransaction(t *testing.T) {
 	withEitherProtocol(t, func(t *testing.T, cluster *kafkatest.Cluster) {
 		// The second transaction fails after its records are written, so it must never show.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -85,6 +86,18 @@ func (p *producer) settle(ctx context.Context) error {
 	return err
 }
 
+// fitTimeout follows how long a transaction took. A short timeout makes a failover quick, but a
+// transaction that needs longer would never commit.
+func (p *producer) fitTimeout(took time.Duration) {
+	const longest = 2 * time.Minute
+	switch {
+	case took >= p.timeout() && 2*p.timeout() <= longest:
+		p.doublings, p.isSettled = p.doublings+1, false
+	case p.isSettled && p.doublings > 0 && took < p.timeout()/8:
+		p.doublings, p.isSettled = p.doublings-1, false
+	}
+}
+
 func (p *producer) begin() {
 	p.isSettled = false
 	clear(p.added)
@@ -92,7 +105,7 @@ func (p *producer) begin() {
 
 // step does a part of a transaction, for no longer than the transaction can last.
 func (p *producer) step(ctx context.Context, do func(context.Context) error) error {
-	limited, cancel := context.WithTimeout(ctx, p.client.settings.TransactionTimeout)
+	limited, cancel := context.WithTimeout(ctx, p.timeout())
 	defer cancel()
 	err := do(limited)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {

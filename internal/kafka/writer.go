@@ -30,7 +30,11 @@ type writer struct {
 	transactionID *string
 	identity      identity
 	sequences     map[broker.Partition]int32
+	// doublings is how often the transaction timeout has been doubled. Brokers learn of it with a new identity.
+	doublings int
 }
+
+func (w *writer) timeout() time.Duration { return w.client.settings.TransactionTimeout << w.doublings }
 
 func (w *writer) become(next identity) {
 	if next != w.identity || w.sequences == nil {
@@ -44,7 +48,7 @@ func (w *writer) renew(ctx context.Context) error {
 	return w.client.retry(ctx, func() error {
 		request := kmsg.NewPtrInitProducerIDRequest()
 		request.TransactionalID = w.transactionID
-		request.TransactionTimeoutMillis = millis(w.client.settings.TransactionTimeout)
+		request.TransactionTimeoutMillis = millis(w.timeout())
 		response, err := ask[*kmsg.InitProducerIDResponse](ctx, w.conn, request)
 		if err == nil {
 			err = kerr.ErrorForCode(response.ErrorCode)
@@ -54,7 +58,7 @@ func (w *writer) renew(ctx context.Context) error {
 			w.sequences = nil
 			w.become(identity{response.ProducerID, response.ProducerEpoch})
 		case errors.Is(err, kerr.InvalidTransactionTimeout):
-			return fmt.Errorf("the brokers do not allow a kafka.transaction_timeout of %s: keep it within their transaction.max.timeout.ms", w.client.settings.TransactionTimeout)
+			return fmt.Errorf("the brokers do not allow a kafka.transaction_timeout of %s: keep it within their transaction.max.timeout.ms", w.timeout())
 		case isStaleProducer(err): // It raced with the timeout of the last transaction.
 			err = transient{err}
 		}
