@@ -44,6 +44,7 @@ func (w *Worker) Commit(ctx context.Context, epoch []local.SealedShare) error {
 			return err
 		}
 		t.parcelsRead.Store(share.ParcelsRead)
+		t.hasCommitted.Store(true)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/keys"
@@ -49,20 +48,10 @@ type pinnedTopic struct {
 	Partitions int
 }
 
-// A sourceStart is what is pinned of a source at its first start.
-type sourceStart struct {
-	Topic   pinnedTopic
-	Offsets []int64
-}
-
 // Check says why a worker could not start, and writes nothing. If it could, Check says how it would
 // stand to the workers that are there.
 func Check(ctx context.Context, b Binding) (verdict string, err error) {
-	s, err := survey(ctx, b, "")
-	if err != nil {
-		return "", err
-	}
-	switch found, err := s.succeed(ctx); {
+	switch s, found, err := survey(ctx, b, ""); {
 	case err != nil:
 		return "", err
 	case found.isFirst:
@@ -78,27 +67,27 @@ func Check(ctx context.Context, b Binding) (verdict string, err error) {
 	}
 }
 
-// survey checks the topics. Given a writer's name, it also makes the pipeline's own.
-func survey(ctx context.Context, b Binding, writer string) (*site, error) {
+// survey checks the topics and the layout. Given a writer's name, it also makes the pipeline's own topics.
+func survey(ctx context.Context, b Binding, writer string) (s *site, found succession, err error) {
 	id := b.Pipeline.Spec.ID
-	s := &site{
+	s = &site{
 		Binding: b, names: NamesOf(id), layout: layoutOf(b.Pipeline), control: newControl(b.Client, id),
 		writer: writer, topics: map[string]broker.Topic{},
 	}
-	if err := s.describeUsersTopics(ctx); err != nil {
-		return nil, err
+	if err = s.describeUsersTopics(ctx); err == nil {
+		err = s.openOwnTopics(ctx)
 	}
-	if err := s.openOwnTopics(ctx); err != nil {
-		return nil, err
+	// What is pinned binds the workers that are running, so one that is refused must have pinned nothing.
+	if err == nil {
+		err = s.pinSources(ctx, "")
 	}
-	for _, declared := range b.Pipeline.Sources {
-		source, err := s.pinSource(ctx, declared)
-		if err != nil {
-			return nil, fmt.Errorf("source %q: %w", declared.Name, err)
-		}
-		s.sources = append(s.sources, source)
+	if err == nil {
+		found, err = s.succeed(ctx)
 	}
-	return s, nil
+	if err == nil && writer != "" {
+		err = s.pinSources(ctx, writer)
+	}
+	return s, found, err
 }
 
 func (s *site) describeUsersTopics(ctx context.Context) error {
@@ -216,60 +205,4 @@ func (was pinnedTopic) check(now pinnedTopic) error {
 			was.Name, was.Partitions, now.Partitions)
 	}
 	return nil
-}
-
-// pinSource fixes where a source starts, and where it ends if it does, for all workers and for good.
-func (s *site) pinSource(ctx context.Context, declared *plan.Source) (*source, error) {
-	topic, settings := s.Sources[declared.Name], s.Pipeline.Spec.Sources[declared.Name]
-	start, err := pin(ctx, s.control, startKey+declared.Name, s.writer, func() (sourceStart, error) {
-		at, err := ParseStart(settings.Start)
-		if err != nil {
-			return sourceStart{}, err
-		}
-		offsets, err := s.Client.Offsets(ctx, topic, at)
-		return sourceStart{s.pinnable(topic), offsets}, err
-	})
-	if err == nil {
-		err = start.Topic.check(s.pinnable(topic))
-	}
-	if err != nil {
-		return nil, err
-	}
-	present, err := s.Client.Offsets(ctx, topic, broker.Newest)
-	if err != nil {
-		return nil, err
-	}
-	found := &source{Source: declared, start: *start, present: present, mayLose: settings.AllowMissing}
-	end, err := lookUp[[]int64](s.control, endKey+declared.Name)
-	if s.Until == local.End || settings.Finite {
-		end, err = pin(ctx, s.control, endKey+declared.Name, s.writer, func() ([]int64, error) { return present, nil })
-	} else if end != nil {
-		err = errEndIsFixed(declared.Name)
-	}
-	if end != nil {
-		found.stops, found.isFinite = *end, true
-	} else if s.Until == local.CaughtUp {
-		found.stops = present
-	}
-	return found, err
-}
-
-func errEndIsFixed(source string) error {
-	return fmt.Errorf("a worker has fixed where it ends, which cannot be taken back: run with --until end or sources.%s.finite=true too, "+
-		"or start under a new id", source)
-}
-
-// ParseStart returns what [broker.Client.Offsets] takes for a source's start.
-func ParseStart(start string) (int64, error) {
-	switch strings.ToLower(start) {
-	case "", "oldest":
-		return broker.Oldest, nil
-	case "newest":
-		return broker.Newest, nil
-	}
-	at, err := time.Parse(time.RFC3339, start)
-	if err != nil {
-		return 0, errors.New("its start must be oldest, newest or a time such as 2026-01-31T00:00:00Z")
-	}
-	return max(at.UnixMilli(), 0), nil
 }

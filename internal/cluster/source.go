@@ -38,7 +38,7 @@ type listing struct {
 
 // shareOf returns the share that reads a partition.
 func (s *source) shareOf(partition, shares int) int {
-	if s.PinnedByKey {
+	if s.start.IsByKey {
 		return task.Origin{Source: s.Name, Partition: strconv.Itoa(partition)}.Route().Task(shares)
 	}
 	return partition % shares
@@ -66,6 +66,8 @@ func (s sourcePart) Partitions(context.Context) (partitions []connect.Partition,
 	}
 	return partitions, nil
 }
+
+func (sourcePart) PositionAt(offset int64) []byte { return positionOf(offset) }
 
 func positionOf(offset int64) []byte { return binary.AppendVarint(nil, offset) }
 

@@ -25,6 +25,8 @@ type Disk interface {
 // A tenure is a worker's time with a share, under one lease: first it restores, and then it runs.
 type tenure struct {
 	lease broker.Lease
+	// number counts the worker's tenures up to this one.
+	number uint64
 	// ctx is cancelled when the tenure is over.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -41,7 +43,9 @@ type tenure struct {
 	first, at, end atomic.Int64
 	startedAt      time.Time
 
-	parcelsRead atomic.Int64
+	// hasCommitted says that the group's offsets are this tenure's own, and parcelsRead is one of them.
+	hasCommitted atomic.Bool
+	parcelsRead  atomic.Int64
 }
 
 // A heldLog says how much of its changelog a store holds. It is written with each change to the store.
@@ -95,7 +99,7 @@ func (t *tenure) close() (err error) {
 // and still commit, so the cursor has to wait and see.
 func (w *Worker) beginRestore(t *tenure) error {
 	share, site := t.lease.Partition, w.site
-	if err := w.admit(t.ctx); err != nil {
+	if err := w.admit(t); err != nil {
 		return err
 	}
 	topic := site.topics[site.names.State]

@@ -22,7 +22,9 @@ const (
 // workers are told, and whether the run is over.
 type watch struct {
 	errand
-	lookedAt, listedAt, tidiedAt time.Time
+	startedAt, lookedAt, listedAt, tidiedAt time.Time
+	// hasHadTurn stays true once it is.
+	hasHadTurn bool
 	// awaited holds the offsets that the group must reach in the present wave, which has a number.
 	awaited map[broker.Partition]int64
 	wave    int
@@ -44,7 +46,7 @@ func (w *Worker) tendWatch() (isOver bool, err error) {
 	if watch.err != nil || watch.isOver {
 		return watch.isOver, watch.err
 	}
-	awaitsEnd, awaitsWave := allEnd && w.engine.IsComplete(), !allEnd && w.site.Until == local.CaughtUp
+	awaitsEnd, awaitsWave := allEnd && w.engine.IsComplete(), !allEnd && w.site.Until == local.CaughtUp && w.hasHadTurn(now)
 	mayList := now.Sub(watch.listedAt) >= watchEvery
 	if !mayList && (!awaitsEnd && !awaitsWave || now.Sub(watch.lookedAt) < awaitEvery) {
 		return false, nil
@@ -70,6 +72,25 @@ func (w *Worker) tendWatch() (isOver bool, err error) {
 		return err
 	})
 	return false, nil
+}
+
+// hasHadTurn reports whether the worker has run its shares, or has waited long enough to be given none.
+// Until then the group's offsets may be those of an earlier run, which knew nothing of the timers that
+// have fallen due since, or of someone who has reset them.
+func (w *Worker) hasHadTurn(now time.Time) bool {
+	held, committed := 0, 0
+	for _, t := range w.tenures {
+		if t != nil {
+			held++
+		}
+		if t != nil && t.hasCommitted.Load() {
+			committed++
+		}
+	}
+	// The group may have to wait out the session of a worker that was killed.
+	patience := 2 * w.site.Pipeline.Spec.Kafka.SessionTimeout
+	w.watch.hasHadTurn = w.watch.hasHadTurn || held == committed && (held > 0 || now.Sub(w.watch.startedAt) >= patience)
+	return w.watch.hasHadTurn
 }
 
 func (w *Worker) list(now time.Time) error {

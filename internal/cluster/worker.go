@@ -42,12 +42,10 @@ type Worker struct {
 	errands sync.WaitGroup
 	watch   watch
 
-	admission sync.Mutex
-	// isRecorded says that the control topic has the worker's layout, and isAdmitted that it had while
-	// the worker held a lease.
-	isRecorded  atomic.Bool
-	isAdmitted  bool
+	admission   admission
 	wasComplete bool
+	// missedAt holds, by share, the offset at which its parcels were last found to be gone.
+	missedAt map[int]int64
 
 	report report
 }
@@ -55,16 +53,14 @@ type Worker struct {
 // Start checks the topics, makes the pipeline's own if need be, and joins the group.
 // Cancelling ctx gives up whatever is in progress.
 func Start(ctx context.Context, config Config) (_ *Worker, err error) {
-	w := &Worker{Config: config, watch: watch{purged: map[broker.Partition]int64{}}}
+	w := &Worker{Config: config, missedAt: map[int]int64{}}
 	started := config.Engine.Now()
-	if w.site, err = survey(ctx, config.Binding, config.Name); err != nil {
+	w.watch = watch{startedAt: started, purged: map[broker.Partition]int64{}}
+	var found succession
+	if w.site, found, err = survey(ctx, config.Binding, config.Name); err != nil {
 		return nil, err
 	}
-	found, err := w.site.succeed(ctx)
-	if err != nil {
-		return nil, err
-	}
-	w.isRecorded.Store(found.next == nil)
+	w.admission.isRecorded.Store(found.next == nil)
 	committed, err := w.Client.Committed(ctx, w.site.names.Group)
 	if err != nil {
 		return nil, err
@@ -115,29 +111,6 @@ func (w *Worker) openEngine(started time.Time) (err error) {
 	}
 	if w.engine, err = local.Open(w.ctx, config); err == nil {
 		w.passOnCommands()
-	}
-	return err
-}
-
-func (w *Worker) note() []byte {
-	note := workerNote{Fingerprint: w.site.layout.Fingerprint, IsRecorded: w.isRecorded.Load(), Stored: w.Disk.Shares()}
-	encoded, _ := noteCodec.Encode(nil, &note) // it has nothing that could fail
-	return encoded
-}
-
-// admit records the worker's layout before its first share, by when no worker of another has any.
-func (w *Worker) admit(ctx context.Context) error {
-	w.admission.Lock()
-	defer w.admission.Unlock()
-	if w.isAdmitted {
-		return nil
-	}
-	found, err := w.site.succeed(ctx)
-	if err == nil && found.next != nil {
-		err = put(ctx, w.site.control, layoutKey, found.next)
-	}
-	if w.isAdmitted = err == nil; err == nil {
-		w.isRecorded.Store(true)
 	}
 	return err
 }
@@ -194,10 +167,6 @@ func (w *Worker) Tend() (isOver bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if len(leases) == 0 && w.admission.TryLock() { // workers of another layout may have their turn now
-		w.isAdmitted = false
-		w.admission.Unlock()
-	}
 	for share := range w.tenures {
 		var lease *broker.Lease
 		if i := slices.IndexFunc(leases, func(l broker.Lease) bool { return l.Partition == share }); i >= 0 {
@@ -238,7 +207,7 @@ func (w *Worker) tendShare(share int, lease *broker.Lease) error {
 		}
 	}
 	if t = w.tenures[share]; t == nil && lease != nil {
-		t = &tenure{lease: *lease, startedAt: w.Engine.Now()}
+		t = &tenure{lease: *lease, number: w.admission.tenures.Add(1), startedAt: w.Engine.Now()}
 		t.ctx, t.cancel = context.WithCancel(w.ctx)
 		t.hasNews.Store(true)
 		w.tenures[share] = t
@@ -259,7 +228,9 @@ func (w *Worker) adopt(t *tenure) error {
 	index := t.lease.Partition
 	share := local.Share{
 		Index: index, Store: loggedStore{t.store, w, index}, Sources: map[string]connect.Source{}, Finite: map[string]bool{},
-		Parcels: func(offset int64) broker.Cursor { return w.Client.Read(w.inbox(index), offset, w.engine.Wake) },
+		Parcels: func(offset int64) broker.Cursor {
+			return inboxCursor{w.Client.Read(w.inbox(index), offset, w.engine.Wake), w, index}
+		},
 	}
 	for _, source := range w.site.sources {
 		share.Sources[source.Name], share.Finite[source.Name] = sourcePart{source, w, index}, source.isFinite

@@ -52,6 +52,21 @@ type Progress struct {
 	At        int64
 }
 
+// A Seekable source has a position for each offset.
+type Seekable interface{ PositionAt(offset int64) []byte }
+
+// toStore returns the partition's record. In a topic it names the next offset rather than a number of
+// records to skip, since compaction or retention may remove some of those.
+func (p *partition) toStore() *partitionRecord {
+	source, isSeekable := p.input.connector.(Seekable)
+	if !isSeekable || p.Skip == 0 || p.next == len(p.kept) {
+		return &p.partitionRecord
+	}
+	exact := p.partitionRecord
+	exact.Position, exact.Skip = source.PositionAt(p.kept[p.next].Items[p.Skip].Offset), 0
+	return &exact
+}
+
 // Adopt starts to run a share.
 func (e *Engine) Adopt(given Share) (err error) {
 	if err := e.awaitCommit(); err != nil {

@@ -234,7 +234,7 @@ func (in *input) advance(now int64) task.Progress {
 func (in *input) seal(changes *store.Changes) error {
 	for _, p := range in.partitions {
 		if p.changed {
-			buffer, err := partitionCodec.Encode(changes.Begin(store.Positions, in.keyOf(p.number)), &p.partitionRecord)
+			buffer, err := partitionCodec.Encode(changes.Begin(store.Positions, in.keyOf(p.number)), p.toStore())
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -118,7 +119,9 @@ func unwrap(pipeline *plan.Bound, data []byte) (*parcel, error) {
 		case stage < 0: // an earlier graph's marker says nothing of this one
 			m.Edge = nil
 		default:
-			m.Progress = readMarker(&pack.Reader{Rest: body})
+			r := pack.Reader{Rest: body}
+			m.Progress = readMarker(&r)
+			problem = cmp.Or(problem, r.Err)
 		}
 		p.messages, p.size = append(p.messages, m), p.size+max(records, 1)
 	})

@@ -43,14 +43,14 @@ func (e *Engine) completeVisitors() {
 		}
 		e.epoch.hasWork = true
 		e.completeVisitor(step)
-		for _, w := range e.workers {
-			w.WakeAt(instant.None)
-		}
 	}
 	e.completing = nil
 }
 
 func (e *Engine) completeVisitor(step string) {
+	for _, w := range e.workers {
+		w.WakeAt(instant.None)
+	}
 	if delete(e.env.Endless, step); !slices.Contains(e.completed, step) {
 		e.completed = append(e.completed, step)
 	}
