@@ -108,8 +108,10 @@ func (b bindingFlag) apply(values []string, settings *spec.Spec) error {
 
 // redacted cuts an argument short where an address starts, since that may hold a password.
 func redacted(argument string) string {
-	if before, _, found := strings.Cut(argument, "://"); found {
-		return before + "://..."
+	for _, separator := range []string{"://", ":"} {
+		if before, _, found := strings.Cut(argument, separator); found {
+			return before + separator + "..."
+		}
 	}
 	return argument
 }

@@ -16,6 +16,8 @@ var programs = map[string]func(*weir.Pipeline){
 	"ledger":    ledger,
 	"hourly":    hourly,
 	"miswired":  miswired,
+	"relay":     relay,
+	"uncounted": uncounted,
 }
 
 type count struct {
@@ -39,6 +41,19 @@ func countWordsOf(text weir.Stream[string]) {
 		c.Emit(count{word, *n})
 		return nil
 	}, weir.Uses(seen)).To(counts)
+}
+
+// relay is wordCount with one more shuffle, and uncounted has neither its shuffle nor its state.
+func relay(p *weir.Pipeline) {
+	byLine := weir.KeyBy(weir.Read(p, lines), strings.ToLower)
+	countWordsOf(weir.ProcessFunc("relay", byLine, func(c *weir.Context[string, string], line string) error {
+		c.Emit(line)
+		return nil
+	}))
+}
+
+func uncounted(p *weir.Pipeline) {
+	weir.Map(weir.Read(p, lines), func(line string) count { return count{Word: line} }).To(counts)
 }
 
 type payment struct {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weirstream/weir/app"
 	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/kafka/kafkatest"
 )
 
 // TestMain puts each of the programs on the PATH, as a copy of the test binary.
@@ -43,11 +44,12 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, noRaceSleep)
+			env.Values[brokersKey{}] = new(*kafkatest.Cluster)
 			return nil
 		},
 		Cmds: map[string]func(ts *testscript.TestScript, negated bool, args []string){
 			"exits": exits, "says": says, "append": appendLines, "holds": holds,
-			"gzip": gzipFile, "hardlink": hardLink, "longline": appendLongLine, "capture": capture,
+			"gzip": gzipFile, "hardlink": hardLink, "longline": appendLongLine, "capture": capture, "kafka": kafkaCommand(t),
 		},
 	})
 }

@@ -64,7 +64,7 @@ func topicOf(where, fallback string, own cluster.Names) (string, error) {
 	case where == "":
 		return fallback, nil
 	case !isTopic && schemeOf(where) == "":
-		return "", fmt.Errorf("a worker has only topics, since the others cannot reach its files: use kafka:TOPIC in place of %s", where)
+		return "", fmt.Errorf("a worker has only topics, since the others cannot reach its files: use kafka:TOPIC in place of %s", redacted(where))
 	case !isTopic:
 		return "", unsupported(where, "kafka:TOPIC")
 	case !topicName.MatchString(topic):
