@@ -11,7 +11,7 @@ import (
 // The chart's measures, in pixels.
 const (
 	chartWidth           = 860
-	plotLeft, plotRight  = 290, 660
+	plotLeft, plotRight  = 290, 645
 	plotTop, chartBottom = 72, 40
 	rowHeight, barHeight = 26, 14
 	margin               = 20

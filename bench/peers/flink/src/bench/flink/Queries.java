@@ -46,7 +46,7 @@ final class Queries {
     private Queries() {}
 
     static void add(String name, StreamExecutionEnvironment env, Job job) {
-        DataStream<Event> events = Generated.stream(env, job, Types.POJO(Event.class), () -> new Nexmark(job.seed())::at);
+        var events = Generated.stream(env, job, Types.POJO(Event.class), () -> new Nexmark(job.seed())::at);
         switch (name) {
             case "q1" -> convertedBids(events);
             case "q3" -> localOffers(events);
@@ -75,7 +75,8 @@ final class Queries {
 
     private static void localOffers(DataStream<Event> events) {
         var sellers = events.filter(event -> event.person != null && LOCAL_STATES.contains(event.person.state))
-                .map(event -> Tuple4.of(event.person.id, event.person.name, event.person.city, event.person.state), SELLER)
+                .map(event -> event.person)
+                .map(person -> Tuple4.of(person.id, person.name, person.city, person.state), SELLER)
                 .keyBy(seller -> seller.f0, Types.LONG);
         TypeInformation<Tuple2<Long, Long>> listing = Types.TUPLE(Types.LONG, Types.LONG);
         var auctions = events.filter(event -> event.auction != null && event.auction.category == 10)

@@ -62,11 +62,10 @@ final class Tests {
         // The driver commits after each record, so a record cache would only cost time.
         Topologies topologies = new Topologies("events", "counts", new Topologies.Storage(false, false));
         try (TopologyTestDriver driver = new TopologyTestDriver(topologies.countEvents(), settings)) {
-            driver.createInputTopic("events", new ByteArraySerializer(), JsonSerde.writing(Event::write).serializer())
-                    .pipeValueList(input);
-            List<Count> output = driver
-                    .createOutputTopic("counts", new ByteArrayDeserializer(), JsonSerde.reading(Count::read).deserializer())
-                    .readValuesToList();
+            var events = JsonSerde.writing(Event::write).serializer();
+            var counts = JsonSerde.reading(Count::read).deserializer();
+            driver.createInputTopic("events", new ByteArraySerializer(), events).pipeValueList(input);
+            var output = driver.createOutputTopic("counts", new ByteArrayDeserializer(), counts).readValuesToList();
             if (!output.equals(expected)) {
                 throw new AssertionError("the test's output is not what it expects");
             }

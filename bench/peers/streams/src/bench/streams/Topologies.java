@@ -57,7 +57,8 @@ record Topologies(String input, String output, Storage storage) {
                 .count(Materialized.<String, Long, WindowStore<Bytes, byte[]>>with(Serdes.String(), Serdes.Long())
                         .withStoreType(storage.rocksDb ? StoreType.ROCKS_DB : StoreType.IN_MEMORY))
                 .toStream()
-                .map((in, count) -> KeyValue.pair(in.key(), new WindowCount(in.key(), in.window().start() * 1000, count)))
+                .mapValues((in, count) -> new WindowCount(in.key(), in.window().start() * 1000, count))
+                .selectKey((in, count) -> in.key())
                 .to(output, Produced.with(Serdes.String(), JsonSerde.writing(WindowCount::write)));
         return builder.build();
     }
