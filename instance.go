@@ -118,7 +118,7 @@ func perRecord[F, K, I, O any](in Input[K, I], method func(F) func(*Context[K, O
 					if err := s.Flush(task.BatchRecords); err != nil {
 						return err
 					}
-					s.Warm(c.batch.Routes, i)
+					s.Warm(c.batch.Routes, c.batch, i)
 				}
 				c.moveTo(i)
 				s.Emitted = 0
@@ -177,7 +177,7 @@ func (b *Batch[K, I, O]) All() iter.Seq2[*Context[K, O], I] {
 	return func(yield func(*Context[K, O], I) bool) {
 		for i, value := range b.Values() {
 			if i%state.WarmBatch == 0 {
-				b.cursor.step.Warm(b.cursor.batch.Routes, i)
+				b.cursor.step.Warm(b.cursor.batch.Routes, b.cursor.batch, i)
 			}
 			if !yield(b.At(i), value) {
 				return

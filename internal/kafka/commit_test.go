@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -274,22 +275,26 @@ func TestATransactionThatTimesOutIsWrittenAgain(t *testing.T) {
 	}
 }
 
-func TestATransactionThatAlwaysOutlastsItsTimeoutGetsMoreTime(t *testing.T) {
+func TestATransactionThatOutlastsItsTimeoutAsksForMoreTime(t *testing.T) {
 	t.Parallel()
-	const timeout = 400 * time.Millisecond
-	w := newWorker(newRig(t, kafkatest.Fake(t), func(s *spec.Kafka) { s.TransactionTimeout = timeout }))
-	large, transaction := strings.Repeat("x", batchBytes), w.Transaction(w.leases, 0)
+	const timeout = 1500 * time.Millisecond
+	cluster := kafkatest.Fake(t)
+	w := newWorker(newRig(t, cluster, func(s *spec.Kafka) { s.TransactionTimeout = timeout }))
+	var asked atomic.Int32
+	cluster.Fake.ControlKey(kmsg.InitProducerID.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		asked.CompareAndSwap(0, request.(*kmsg.InitProducerIDRequest).TransactionTimeoutMillis)
+		return nil, nil, false
+	})
+	transaction := w.Transaction(w.leases, 0, brokertest.Records(w.first, strings.Repeat("x", batchBytes), "last")...)
+	records := transaction.Records
 	transaction.Records = func(yield func(*broker.Record) bool) {
-		for _, record := range brokertest.Records(w.first, large, "last") {
-			if !yield(record) {
-				return
-			}
-		}
-		time.Sleep(2 * timeout)
+		records(yield)
+		w.Await("the transaction to time out", func() bool { return asked.Load() > 0 || w.Offset(w.first, broker.Newest) == 2 })
 	}
 	_, err := w.Commit(w.Ctx, transaction)
-	w.Must(err)
-	w.WantValues(w.ReadAll(w.first), large, "last")
+	if w.Must(err); asked.Load() != millis(2*timeout) {
+		t.Errorf("the second try asked for %d ms, want twice %v", asked.Load(), timeout)
+	}
 }
 
 func TestADelayedEndCannotCommitTheNextTransaction(t *testing.T) {

@@ -17,6 +17,9 @@ type Values[V any] struct {
 	// It is nil once the state has proved too large for the cache.
 	unread []byte
 	misses int
+	// lookups counts those since the last batch was prefetched, which had so many records.
+	lookups, prefetched int
+	missing             []uint64
 }
 
 // OpenValues adds a state to a space.
@@ -70,6 +73,7 @@ func (v *Values[V]) readAhead() {
 func (v *Values[V]) lookup(key []byte) Slot {
 	hash := routeHash(key)
 	slot := v.Find(hash, key)
+	v.lookups++
 	if slot != NoSlot || v.complete {
 		return slot
 	}

@@ -61,7 +61,10 @@ type Observer interface {
 type binding struct{ handle, value any }
 
 // A Warmer is state that can get ready for the keys of some routes.
-type Warmer interface{ Warm(routes []uint32) }
+type Warmer interface {
+	Warm(routes []uint32)
+	Prefetch(routes []uint32, keys state.RoutedKeys)
+}
 
 // OpenStep starts the node that is being opened as a step.
 func OpenStep(t *Task) *Step {
@@ -170,12 +173,15 @@ func (s *Step) Bundle(work func() error) error {
 }
 
 // Warm gets the step's state ready for the records of a batch from index i on.
-func (s *Step) Warm(routes []uint32, i int) {
+func (s *Step) Warm(routes []uint32, keys state.RoutedKeys, i int) {
 	if len(routes) < 2 {
 		return
 	}
 	s.Task.CheckRoom()
 	for _, warmer := range s.warmers {
+		if i == 0 {
+			warmer.Prefetch(routes, keys)
+		}
 		warmer.Warm(routes[i:min(i+state.WarmBatch, len(routes))])
 	}
 }

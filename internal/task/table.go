@@ -36,6 +36,9 @@ func (r *Rows[V]) Get(routed []byte) *V {
 // Warm implements [Warmer].
 func (r *Rows[V]) Warm(routes []uint32) { r.rows.Warm(routes) }
 
+// Prefetch implements [Warmer].
+func (r *Rows[V]) Prefetch(routes []uint32, keys state.RoutedKeys) { r.rows.Prefetch(routes, keys) }
+
 // CompareInEventOrder orders records by event time, and then by origin.
 func CompareInEventOrder(a, b *Meta) int {
 	return cmp.Or(cmp.Compare(a.Time, b.Time), CompareOrigins(a, b))
@@ -43,6 +46,7 @@ func CompareInEventOrder(a, b *Meta) int {
 
 // Write applies the writes of a batch.
 func Write[K, V any](r *Rows[V], at *Place, b *Keyed[K, V]) {
+	r.Prefetch(b.Routes, b)
 	for i := range b.Values {
 		if i%state.WarmBatch == 0 {
 			r.Warm(b.Routes[i:min(i+state.WarmBatch, len(b.Routes))])

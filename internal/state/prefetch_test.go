@@ -1,0 +1,53 @@
+package state
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/weirstream/weir/internal/store"
+)
+
+// A watchedView notes the keys that are read.
+type watchedView struct {
+	store.View
+	read [][]byte
+}
+
+func (v *watchedView) Get(key []byte) ([]byte, bool, error) {
+	v.read = append(v.read, bytes.Clone(key))
+	return v.View.Get(key)
+}
+
+type numberKeys [][]byte
+
+func (k numberKeys) Routed(i int) []byte { return k[i] }
+
+func TestABatchIsPrefetchedInOrderOnlyWhileItsStateIsUsed(t *testing.T) {
+	const size = 80
+	disk, def := storedNumbers(t, 1000)
+	view := &watchedView{View: disk.View()}
+	values := OpenValues(NewSpace(view, 0, 1), def)
+	for batch, c := range []struct {
+		isUsed     bool
+		prefetches int
+	}{{true, 0}, {true, size}, {false, size}, {false, 0}} {
+		var keys numberKeys
+		var routes []uint32
+		for i := range size {
+			routed, route := stringKeys.AppendRouted(nil, new(fmt.Sprint(batch*size+i)))
+			keys, routes = append(keys, routed), append(routes, uint32(route))
+		}
+		view.read = nil
+		values.Prefetch(routes, keys)
+		if len(view.read) != c.prefetches || !slices.IsSortedFunc(view.read, bytes.Compare) {
+			t.Errorf("batch %d made %d reads, want %d in order", batch, len(view.read), c.prefetches)
+		}
+		for i := 0; c.isUsed && i < size; i++ {
+			if got := values.Get(keys[i]); got == nil || *got != batch*size+i {
+				t.Fatalf("key %d has %v", batch*size+i, got)
+			}
+		}
+	}
+}
