@@ -18,6 +18,7 @@ var programs = map[string]func(*weir.Pipeline){
 	"miswired":  miswired,
 	"relay":     relay,
 	"uncounted": uncounted,
+	"census":    census,
 }
 
 type count struct {
@@ -54,6 +55,26 @@ func relay(p *weir.Pipeline) {
 
 func uncounted(p *weir.Pipeline) {
 	weir.Map(weir.Read(p, lines), func(line string) count { return count{Word: line} }).To(counts)
+}
+
+// A visitor writes each line's count in its last pass.
+type visitor struct{}
+
+func (visitor) Process(c *weir.Context[string, count], _ string) error {
+	*seen.Mut(c)++
+	return nil
+}
+
+func (visitor) OnVisit(c *weir.Context[string, count]) error {
+	if n, _ := seen.Get(c); c.Ending() {
+		c.Emit(count{c.Key(), n})
+	}
+	return nil
+}
+
+func census(p *weir.Pipeline) {
+	byLine := weir.KeyBy(weir.Read(p, lines), strings.ToLower)
+	weir.Process("census", byLine, func() visitor { return visitor{} }, weir.Uses(seen), weir.VisitEvery(time.Hour)).To(counts)
 }
 
 type payment struct {

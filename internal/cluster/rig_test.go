@@ -65,9 +65,13 @@ func (r *rig) binding(client broker.Client) cluster.Binding {
 	must(r.t, err)
 	pipeline, err := wired.Bind(set(r.t, &spec.Spec{ID: names.Group}, r.settings...), nil)
 	must(r.t, err)
+	sources := map[string]string{}
+	for _, name := range pipeline.Names().Sources {
+		sources[name] = "in"
+	}
 	return cluster.Binding{
 		Pipeline: pipeline, Client: client, Shares: r.shares, Until: r.until,
-		Sources: map[string]string{"in": "in"}, Sinks: map[string]string{"out": cmp.Or(r.sink, "out"), deadletter.Sink: names.DeadLetters},
+		Sources: sources, Sinks: map[string]string{"out": cmp.Or(r.sink, "out"), deadletter.Sink: names.DeadLetters},
 	}
 }
 

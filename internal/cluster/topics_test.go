@@ -187,6 +187,7 @@ func TestRecordsKeepTheirOrderAsSharesPartAndMeet(t *testing.T) {
 	b.isPaused, a.fetchable[inbox(1)] = true, r.ends(names.Shuffle)[1]
 	send()
 	b.crash()
+	r.settle()
 	send() // both shares are now in one worker, and a parcel is still on its way
 	clear(a.fetchable)
 	send()

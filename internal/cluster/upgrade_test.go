@@ -33,6 +33,11 @@ func countingByPartition(p *weir.Pipeline) {
 	weir.ProcessFunc("count", weir.KeyBy(passed, keyOf), count, weir.Uses(seen)).To(out)
 }
 
+// holding is counting with another state, of some type.
+func holding[T any](p *weir.Pipeline) {
+	weir.ProcessFunc("count", byKey(p), count, weir.Uses(seen, weir.NewValue[T]("more"))).To(out)
+}
+
 func TestCheckSaysHowEachChangeRollsAndWritesNothing(t *testing.T) {
 	const beside, waits, drains = "can run beside", "will wait until the last", "does not roll"
 	for name, c := range map[string]struct {
@@ -46,9 +51,12 @@ func TestCheckSaysHowEachChangeRollsAndWritesNothing(t *testing.T) {
 		"a setting":       {counting, counting, "runtime.epoch=1s", beside},
 		"a step added":    {counting, shouting, "", waits},
 		"a state version": {counting, countingAgain, "", waits},
-		"a state added": {counting, func(p *weir.Pipeline) {
-			weir.ProcessFunc("count", byKey(p), count, weir.Uses(seen, weir.NewValue[int]("more"))).To(out)
+		"a state added":   {counting, holding[int], "", waits},
+		"a field added":   {holding[struct{ A int }], holding[struct{ A, B int }], "", waits},
+		"a source added": {counting, func(p *weir.Pipeline) {
+			weir.ProcessFunc("count", weir.KeyBy(weir.Merge(weir.Read(p, in), weir.Read(p, rows)), keyOf), count, weir.Uses(seen)).To(out)
 		}, "", waits},
+		"a field removed":   {holding[struct{ A, B int }], holding[struct{ A int }], "", "a new version and a migration"},
 		"a shuffle removed": {shouting, counting, "", drains},
 		"a shuffle's codec": {counting, func(p *weir.Pipeline) {
 			weir.ProcessFunc("count", byKey(p).WithCodec(codec.JSON[string]()), count, weir.Uses(seen)).To(out)
