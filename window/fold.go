@@ -56,7 +56,15 @@ func (f *folder[A]) each(routed []byte, from, to int64, visit func(sub []byte, a
 // fold merges the slices that start in [from, to) into an accumulator. Neither may be less than it
 // was in the key's last call.
 func (f *folder[A]) fold(routed []byte, from, to int64, into *A) {
+	const fewSlices = 8
 	isFirst := f.fronts.Get(routed) == nil
+	if isFirst && f.slices.Len(routed) <= fewSlices { // merging them all costs less than keeping totals
+		f.each(routed, from, to, func(_ []byte, acc *A) bool {
+			f.merge(into, acc)
+			return true
+		})
+		return
+	}
 	front := f.fronts.Mut(routed)
 	if isFirst || from >= front.Start {
 		f.each(routed, from, to, func(sub []byte, _ *A) bool {
@@ -111,6 +119,7 @@ func openSlices[K, T, A, R any](o *operator[K, T, A, R]) {
 		}
 	}
 	o.warm = func(routes []uint32, _ []task.Meta) { f.slices.Warm(routes) }
+	ends.Ahead = f.slices.WarmFirst
 	total := new(A)
 	o.closeBy(ends.Next, func() {
 		var end int64

@@ -19,6 +19,7 @@ type sessions[K, T, A, R any] struct {
 func openSessions[K, T, A, R any](o *operator[K, T, A, R]) {
 	s := &sessions[K, T, A, R]{operator: o, open: state.OpenMaps(o.Task.Space, o.cells), ends: state.OpenQueue(o.Task.Space, o.closers)}
 	o.keep, o.warm = s.keep, func(routes []uint32, _ []task.Meta) { s.open.Warm(routes) }
+	s.ends.Ahead = s.open.WarmFirst
 	o.closeBy(s.ends.Next, func() {
 		var end int64
 		end, o.Key, _ = s.ends.Pop()

@@ -55,6 +55,7 @@ func openSide[T any](b *task.Base, def Side[T], slice, life int64, dropping func
 		base: b, gate: task.OpenGate[T](b, def.Late()), slice: slice, life: life,
 		records: state.OpenMaps(b.Task.Space, def.Records), timers: state.OpenQueue(b.Task.Space, def.Timers),
 	}
+	s.timers.Ahead = s.records.WarmFirst
 	b.OnTime = append(b.OnTime, task.Due{Next: s.timers.Next, Do: func() error {
 		at, routed, _ := s.timers.Pop()
 		b.Key = routed

@@ -64,6 +64,24 @@ func OpenMaps[V any](space *Space, def Table[V]) *Maps[V] {
 // Warm is [Slots.Warm] for the maps of these routes.
 func (m *Maps[V]) Warm(routes []uint32) { m.heads.Warm(routes) }
 
+// WarmFirst is Warm for the maps' first elements too.
+func (m *Maps[V]) WarmFirst(routes []uint32) {
+	var heads [WarmBatch]Slot
+	var runs [WarmBatch][]member
+	n := 0
+	for _, slot := range m.heads.warm(routes, &heads) {
+		if cached := &m.heads.Value(slot).cached; cached.len > 0 {
+			runs[n], n = cached.runs[0], n+1
+		}
+	}
+	for i, run := range runs[:n] {
+		heads[i] = run[0].slot
+	}
+	for _, slot := range heads[:n] {
+		m.warmed += m.at(slot).hash
+	}
+}
+
 // StoredKeys is [Values.StoredKeys] for the keys whose maps are not empty.
 func (m *Maps[V]) StoredKeys(after []byte, limit int) [][]byte {
 	return m.heads.StoredKeys(after, limit)

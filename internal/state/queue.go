@@ -14,12 +14,15 @@ import (
 // The earliest values are cached, and the rest are read from the store a page at a time.
 type Queue[V any] struct {
 	table[V]
+	// Ahead, unless nil, is given the routes of values that are soon to be popped, to warm other state with.
+	Ahead func(routes []uint32)
 	// heap has each cached value, and so many that were cancelled and have not yet come to the top.
 	heap      dueHeap
 	cancelled int
 	// Every value whose key is before the horizon is cached. It is nil if all are.
 	horizon []byte
 	key     []byte
+	routes  []uint32
 }
 
 // TimeBytes is the length of an encoded time.
@@ -166,7 +169,13 @@ func (q *Queue[V]) Pop() (at int64, key []byte, value V) {
 		for i := range next {
 			hashes[i] = q.at(next[i].slot).hash
 		}
-		q.Warm(hashes[:len(next)])
+		if q.Warm(hashes[:len(next)]); q.Ahead != nil {
+			q.routes = q.routes[:0]
+			for i := range next {
+				q.routes = append(q.routes, next[i].route)
+			}
+			q.Ahead(q.routes)
+		}
 	}
 	return d.at, key, value
 }

@@ -232,16 +232,21 @@ const WarmBatch = 128
 // Warm brings the entries of these hashes into the processor's cache. Each of its loops makes loads
 // that do not depend on each other, so their misses overlap instead of queueing.
 func (s *Slots[V]) Warm(hashes []uint32) {
+	var found [WarmBatch]Slot
+	s.warm(hashes, &found)
+}
+
+// warm returns the slots that it has warmed, which are likely to be those of the hashes.
+func (s *Slots[V]) warm(hashes []uint32, found *[WarmBatch]Slot) []Slot {
 	const fitsInCache = 4096
 	if s.count < fitsInCache {
-		return
+		return nil
 	}
 	var sum uint32
 	mask := uint32(len(s.index) - 1)
 	for _, hash := range hashes {
 		sum += uint32(s.index[hash&mask])
 	}
-	var found [WarmBatch]Slot
 	for n, hash := range hashes {
 		i := hash & mask
 		for s.index[i] != 0 && uint32(s.index[i]>>32) != hash {
@@ -258,6 +263,7 @@ func (s *Slots[V]) Warm(hashes []uint32) {
 		sum += uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e)-1, 2*line))))
 	}
 	s.warmed = sum // or the compiler drops the loads
+	return found[:len(hashes)]
 }
 
 func routeHash(routed []byte) uint32 { return binary.BigEndian.Uint32(routed) }
