@@ -142,6 +142,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 	}
 	o.TargetFileSizes[0] = 8 << 20
 	for level := range o.Levels {
+		o.Levels[level].IndexBlockSize = 256 << 10 // so that a look-up goes through one index, not two
 		o.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		o.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
