@@ -84,7 +84,7 @@ func (s *simulation) newTrial(records []simRecord) *Trial {
 func (s *simulation) newRun(c scenario) *simRun {
 	s.t.Helper()
 	run := &simRun{Trial: s.newTrial(c.Records), scenario: c, tasks: 1}
-	run.backlog.run = run
+	run.backlog = backlog{run: run}
 	if run.log.OutputsOnly = c.Seed == 0; c.Seed == 0 {
 		return run
 	}

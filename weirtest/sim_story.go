@@ -74,6 +74,9 @@ func (s *simulation) storyOf(c scenario, run *simRun, found *finding) *story {
 		if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' }) {
 			value = fmt.Sprintf("%q", r.Value)
 		}
+		if r.Tombstone {
+			value = fmt.Sprintf("a tombstone for %q", r.Key)
+		}
 		st.Sent = append(st.Sent, fmt.Sprintf("%s record %d: %s", lane, offsets[lane], cut(value)))
 		offsets[lane]++
 	}
