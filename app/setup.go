@@ -87,6 +87,7 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	}
 	if s.isWorker() {
 		pipeline.Spec.Runtime.Epoch = cmp.Or(config.Spec.Runtime.Epoch, clusterEpoch)
+		pipeline.Spec.Runtime.EpochBytes = cmp.Or(config.Spec.Runtime.EpochBytes, clusterEpochBytes)
 		return s, usage(append(mistakes, s.bindTopics(), s.checkStandstill())...)
 	}
 	mistakes = append(mistakes, s.bind(), s.checkOverlaps(), s.checkStandstill())
@@ -105,8 +106,12 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	return s, nil
 }
 
-// clusterEpoch is shorter than the embedded runtime's, since each shuffle may add one to a record's delay.
-const clusterEpoch = 100 * time.Millisecond
+// A worker's epochs are shorter than the embedded runtime's, since each shuffle may add one to a
+// record's delay, and smaller, since each must be written within the transaction timeout.
+const (
+	clusterEpoch      = 100 * time.Millisecond
+	clusterEpochBytes = 8 << 20
+)
 
 func (s *setup) settleUntil() error {
 	switch {

@@ -108,7 +108,8 @@ type Runtime struct {
 	Epoch time.Duration `yaml:"epoch" default:"1s"`
 	// IdleEpoch is the time between commits once the input is caught up. Default 100 ms.
 	IdleEpoch time.Duration `yaml:"idle_epoch" default:"100ms"`
-	// EpochBytes is how much output an epoch may hold before it commits early. Default 64 MiB.
+	// EpochBytes is how much output an epoch may hold before it commits early. Default 64 MiB,
+	// and on Kafka 8 MiB.
 	EpochBytes Bytes `yaml:"epoch_bytes" default:"64MiB"`
 	// EpochRecords is how many records an epoch may read. The default is no limit.
 	EpochRecords int `yaml:"epoch_records"`

@@ -61,8 +61,7 @@ func (s sourcePart) Partitions(context.Context) (partitions []connect.Partition,
 		if s.stops != nil {
 			end = s.stops[i]
 		}
-		// Fetching again takes a round trip, so it is sequential.
-		partitions = append(partitions, connect.Partition{Name: strconv.Itoa(i), Size: end, Sequential: true, Start: positionOf(s.start.Offsets[i])})
+		partitions = append(partitions, connect.Partition{Name: strconv.Itoa(i), Size: end, Start: positionOf(s.start.Offsets[i])})
 	}
 	return partitions, nil
 }

@@ -52,7 +52,7 @@ type Progress struct {
 	At        int64
 }
 
-// A Seekable source has a position for each offset.
+// A Seekable source has a position for each offset, so none of its partitions is sequential.
 type Seekable interface{ PositionAt(offset int64) []byte }
 
 // toStore returns the partition's record. In a topic it names the next offset rather than a number of

@@ -168,11 +168,12 @@ func (p *partition) spareReader() error {
 
 // seal forgets the batches that the sealed epoch has used up.
 func (p *partition) seal() {
+	p.sealed = *p.toStore()
 	for _, b := range p.kept[:p.next] {
 		batches.Put(b)
 	}
 	p.kept = append(p.kept[:0], p.kept[p.next:]...)
-	p.sealed, p.changed, p.next = p.partitionRecord, false, 0
+	p.changed, p.next = false, 0
 }
 
 // rewind goes back to the last seal.
