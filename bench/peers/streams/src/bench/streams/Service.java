@@ -38,7 +38,7 @@ final class Service {
 
     private static Topology topology(Job job) {
         var storage = new Topologies.Storage(
-                "rocksdb".equals(job.settings().get("store")), !"off".equals(job.settings().get("cache")));
+                "rocksdb".equals(job.settings().get("store")), "on".equals(job.settings().get("cache")));
         Topologies topologies = new Topologies(job.text("id") + "-input", job.text("id") + "-output", storage);
         return switch (job.text("kind")) {
             case "topic-lines" -> topologies.countRequests();
