@@ -1,4 +1,5 @@
-// Package app runs a pipeline as one process, over files, streams or connectors of your own.
+// Package app runs a pipeline as one process, over files, streams or connectors of your own,
+// or as one worker of a cluster on Kafka.
 //
 // [Main] makes a program of a pipeline, with a command line, signals, a progress bar and exit codes:
 //
