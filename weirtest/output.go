@@ -46,7 +46,7 @@ func recordsOf[T any](g *rig, what string, c codec.Codec[T], all []*written) Rec
 	for i, w := range all {
 		if value, ok := w.value.(*T); ok {
 			values[i] = *value
-		} else if w.isTombstone {
+		} else if w.detail().isTombstone {
 			continue
 		} else if err := c.Decode(w.encoded, &values[i]); err != nil { // it is from before an upgrade, or from a topic
 			g.t.Fatalf("%s: record %d is not a %T: %v", what, i+1, values[i], err)
@@ -63,7 +63,8 @@ func (r Records[T]) Values() []T { return r.values }
 func (r Records[T]) Raw() []Record[T] {
 	records := make([]Record[T], len(r.values))
 	for i, w := range r.written {
-		records[i] = Record[T]{Value: r.values[i], Key: w.key, Time: w.time, Headers: w.headers, Tombstone: w.isTombstone, Partition: w.partition}
+		d := w.detail()
+		records[i] = Record[T]{Value: r.values[i], Key: w.key, Time: d.time, Headers: d.headers, Tombstone: d.isTombstone, Partition: w.partition}
 		if w.from != nil {
 			records[i].ID = w.from.Env.ID(&w.meta)
 		}

@@ -38,7 +38,7 @@ func (r *Runner) fetch(sink string) (all []*written) {
 	for _, record := range r.settings.Remote.Written(sink) {
 		all = append(all, &written{
 			encoded: record.Value, key: string(record.Key), partition: record.Partition,
-			time: record.Time, headers: record.Headers, isTombstone: record.Tombstone,
+			own: &ownDetail{record.Time, record.Headers, record.Tombstone},
 		})
 	}
 	return all

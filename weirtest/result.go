@@ -111,7 +111,7 @@ func (o *observer) Emitted(s *task.Step, output, value any, parent, meta *task.M
 	}
 	g := o.groupFor(s.Task.Env, parent)
 	o.emitted++
-	w := &written{value: value, time: instant.Time(meta.Time), headers: meta.Headers(), meta: *meta, from: s.Task}
+	w := &written{value: value, own: &ownDetail{time: instant.Time(meta.Time), headers: meta.Headers()}, meta: *meta, from: s.Task}
 	g.emitted = append(g.emitted, emitted{w, output, o.emitted})
 }
 

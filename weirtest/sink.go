@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/murmur"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -39,13 +40,24 @@ type written struct {
 	encoded   []byte
 	key       string
 	partition int
-	// time and headers are those of meta, unless the sink gives its own.
+	meta      task.Meta
+	from      *task.Task
+	by        *task.Node
+	// own is nil if the record has only what its envelope says, as most do.
+	own *ownDetail
+}
+
+type ownDetail struct {
 	time        time.Time
 	headers     []connect.Header
 	isTombstone bool
-	meta        task.Meta
-	from        *task.Task
-	by          *task.Node
+}
+
+func (w *written) detail() ownDetail {
+	if w.own != nil {
+		return *w.own
+	}
+	return ownDetail{time: instant.Time(w.meta.Time)}
 }
 
 func (s *sink) Partitions() int  { return s.partitions }
@@ -61,12 +73,12 @@ func (s *sink) Tap(payload []byte, from *task.Task, by *task.Node, r *connect.Re
 	}
 	w := &s.spare[0]
 	s.spare = s.spare[1:]
-	*w = written{
-		value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition,
-		time: r.Time, headers: slices.Clone(r.Headers), isTombstone: r.Tombstone, meta: *meta, from: from, by: by,
-	}
-	for i := range w.headers { // a sink may keep nothing of a record
-		w.headers[i].Value = bytes.Clone(w.headers[i].Value)
+	*w = written{value: decoded, encoded: s.encoded.copyOf(r.Value), key: string(r.Key), partition: r.Partition, meta: *meta, from: from, by: by}
+	if r.Headers != nil || r.Tombstone || !r.Time.Equal(instant.Time(meta.Time)) {
+		w.own = &ownDetail{r.Time, slices.Clone(r.Headers), r.Tombstone}
+		for i, h := range r.Headers { // a sink may keep nothing of a record
+			w.own.headers[i].Value = bytes.Clone(h.Value)
+		}
 	}
 	switch {
 	case r.Partition != connect.AnyPartition:
