@@ -16,9 +16,10 @@ const (
 	// protocolType makes Kafka's tools show the group's assignments and lag.
 	protocolType = "consumer"
 	protocolName = "weir"
-	// rebalanceTimeout is how long a member has to release what was revoked, once others are waiting.
-	rebalanceTimeout = time.Minute
 )
+
+// rebalanceTimeout is how long a member has to release what was revoked, once others are waiting.
+func (m *member) rebalanceTimeout() time.Duration { return 6 * m.client.settings.SessionTimeout }
 
 // heartbeatInterval is short because a heartbeat is also how a member hears of a rebalance.
 func (m *member) heartbeatInterval() time.Duration { return m.client.settings.SessionTimeout / 20 }
@@ -72,7 +73,7 @@ func (m *member) rebalance() error {
 			return err
 		}
 	}
-	synced, err := ask[*kmsg.SyncGroupResponse](m.life, m.conn, request)
+	synced, err := askAndWait[*kmsg.SyncGroupResponse](m, request)
 	if err == nil {
 		err = kerr.ErrorForCode(synced.ErrorCode)
 	}
@@ -100,26 +101,35 @@ func (m *member) join(last standing, claimed []int) (*kmsg.JoinGroupResponse, er
 	}
 	request := kmsg.NewPtrJoinGroupRequest()
 	request.Group, request.MemberID, request.InstanceID = m.membership.Group, last.memberID, m.client.instanceID()
-	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = millis(m.client.settings.SessionTimeout), millis(rebalanceTimeout)
+	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = millis(m.client.settings.SessionTimeout), millis(m.rebalanceTimeout())
 	request.ProtocolType = protocolType
 	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encodeClaim(m.membership.Topic, last.generation, claimed, note)}}
 
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	ctx, cancel := context.WithCancelCause(m.life)
-	defer cancel(nil)
-	if last.generation != noGeneration {
-		watcher.Go(func() { cancel(m.watchForEviction(ctx)) })
-	}
-	response, err := ask[*kmsg.JoinGroupResponse](ctx, m.conn, request)
+	response, err := askAndWait[*kmsg.JoinGroupResponse](m, request)
 	if err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
+		return nil, err
 	}
 	return response, kerr.ErrorForCode(response.ErrorCode)
 }
 
-// watchForEviction heartbeats while the member waits to join. That wait may last a minute, and a
-// connection that has died would look no different.
+// askAndWait sends a request whose answer waits for other members, and heartbeats meanwhile. That
+// wait is long, and a dead connection would look no different. Some brokers also let the session of
+// a waiting member run out.
+func askAndWait[Response kmsg.Response](m *member, request kmsg.Request) (Response, error) {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancelCause(m.life)
+	defer cancel(nil)
+	if m.current().generation != noGeneration {
+		watcher.Go(func() { cancel(m.watchForEviction(ctx)) })
+	}
+	response, err := ask[Response](ctx, m.conn, request)
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+	}
+	return response, err
+}
+
 func (m *member) watchForEviction(ctx context.Context) error {
 	for sleep(ctx, m.heartbeatInterval()); ctx.Err() == nil; sleep(ctx, m.heartbeatInterval()) {
 		if err := m.beat(ctx); errors.Is(err, kerr.UnknownMemberID) {

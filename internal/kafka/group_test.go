@@ -110,6 +110,37 @@ func TestAnEvictionIsNoticedWhileAJoinGoesUnanswered(t *testing.T) {
 	w.awaitNewLeases()
 }
 
+func TestAFollowerOutlivesALeaderThatDiesBeforeItAssigns(t *testing.T) {
+	t.Parallel()
+	const session = time.Second
+	cluster := kafkatest.Fake(t)
+	short := func(s *spec.Kafka) { s.SessionTimeout = session }
+	w := newWorker(newRig(t, cluster, short))
+	var leader atomic.Pointer[string]
+	cluster.Fake.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.Fake.KeepControl()
+		var from string
+		switch request := request.(type) {
+		case *kmsg.SyncGroupRequest:
+			if from = request.MemberID; len(request.GroupAssignment) > 0 {
+				leader.CompareAndSwap(nil, &from)
+			}
+		case *kmsg.HeartbeatRequest:
+			from = request.MemberID
+		case *kmsg.JoinGroupRequest:
+			from = request.MemberID
+		}
+		dead := leader.Load()
+		return nil, nil, dead != nil && *dead == from
+	})
+	r := newRig(t, cluster, short)
+	follower := r.Join(w.first.Topic, 1)
+	follower.Hold(0, 1)
+	if r.log.count("dropped")+r.log.count("held up") > 0 {
+		t.Errorf("the follower lost its place while it waited:\n%s", r.log)
+	}
+}
+
 func TestARevocationHoldsTheRebalanceButNotTheHeartbeat(t *testing.T) {
 	t.Parallel()
 	const session = 2 * time.Second
