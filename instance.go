@@ -139,6 +139,7 @@ func perBatch[K, I, O any, F BatchFunction[K, I, O]](in Input[K, I]) Handler[F, 
 			b.emitted = slices.Grow(b.emitted[:0], b.Len())[:b.Len()]
 			clear(b.emitted)
 			b.cursor.moveTo(0)
+			instance.step.Warm(b.cursor.batch.Routes, b.cursor.batch, 0)
 			instance.step.Emitted = 0
 			instance.step.Observe("ProcessBatch")
 			return f.ProcessBatch(b)
@@ -176,7 +177,7 @@ func (b *Batch[K, I, O]) At(i int) *Context[K, O] {
 func (b *Batch[K, I, O]) All() iter.Seq2[*Context[K, O], I] {
 	return func(yield func(*Context[K, O], I) bool) {
 		for i, value := range b.Values() {
-			if i%state.WarmBatch == 0 {
+			if i%state.WarmBatch == 0 && i > 0 {
 				b.cursor.step.Warm(b.cursor.batch.Routes, b.cursor.batch, i)
 			}
 			if !yield(b.At(i), value) {

@@ -64,9 +64,14 @@ func (v *Value[T]) WithCodec(c codec.Codec[T]) *Value[T] {
 // long, by the clock.
 func (v *Value[T]) WithTTL(ttl time.Duration) *Value[T] { return (*Value[T])(withTTL(v.handle(), ttl)) }
 
+// External returns a state like v that the spec can bind to a table of the user's, with
+// steps.STEP.state.NAME.table. Each key's value is then a row, which other programs can read once it
+// has committed. Unbound, and in tests, it is ordinary state.
+func (v *Value[T]) External() *Value[T] { return (*Value[T])(v.handle().Externally()) }
+
 func (v *Value[T]) declare(step *plan.Step) {
-	table := v.handle().Declare(step, "a value")
-	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(v, state.OpenValues(s.Task.Space, *table)) })
+	open := v.handle().DeclareValue(step)
+	step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(v, open(s.Task)) })
 }
 
 func (v *Value[T]) in(c KeyScope) (*state.Values[T], []byte) {

@@ -119,11 +119,11 @@ func (s *setup) readHistory(ctx context.Context, from store.Store) (*history, er
 		return nil, err
 	}
 	past.isDrained = box.IsDrained()
-	return past, cmp.Or(box.Open(ctx), box.Close())
+	return past, cmp.Or(box.Open(ctx, connect.Owner{}, nil), box.Close())
 }
 
 func (s *setup) standIns(onOpen func(sink string, position []byte) error) map[string]connect.Sink {
-	sinks := s.sinks()
+	sinks := s.pipeline.WithTables(s.sinks())
 	for name, sink := range sinks {
 		if sink != connect.Discard { // the outbox treats that one apart
 			sinks[name] = &standIn{connect.Discard, name, onOpen}

@@ -28,7 +28,8 @@ type Partitioned interface {
 type Writer interface {
 	// Publish makes one epoch's payloads visible and durable, in order. Each holds whole records.
 	// A replay has the same records in the same order, but may cut the payloads elsewhere.
-	// The writer must not change or keep them.
+	// The writer must not change or keep them. After an error that is weir.Retryable, as after one
+	// from Open, the call is made again for as long as it takes.
 	Publish(ctx context.Context, payloads [][]byte) error
 
 	// Position says how much has been published. It is never nil, and the caller keeps the bytes.

@@ -83,6 +83,8 @@ type Step struct {
 type State struct {
 	// Codec names the codec of its values, in place of the one that the pipeline gives.
 	Codec string `yaml:"codec"`
+	// Table is where external state lives, as a postgres:// URL. Without it, that is the ordinary store.
+	Table string `yaml:"table"`
 }
 
 // Visitor is the settings of a step's key visitor.

@@ -31,7 +31,7 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 	for _, old := range stored {
 		if empty, err := store.IsEmpty(view, old.Name.Prefix(state.Entries)); err != nil {
 			return nil, err
-		} else if !empty {
+		} else if !empty || old.Kind == plan.RowKind && declares(p, old.Name) { // it must not start afresh in the store
 			inUse = append(inUse, old.Name)
 		}
 	}
@@ -42,6 +42,11 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 	encoded, err := statesCodec.Encode(nil, &next)
 	changes.Put(store.Catalog, nil, encoded)
 	return stale, err
+}
+
+func declares(p *plan.Plan, name state.Name) bool {
+	step := p.Step(name.Step)
+	return step != nil && slices.ContainsFunc(step.States, func(info plan.StateInfo) bool { return info.Name == name })
 }
 
 // Succeed is [Check] for states that are all taken to have values. It returns the new catalog, and

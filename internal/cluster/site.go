@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/local"
@@ -18,8 +19,10 @@ import (
 type Binding struct {
 	Pipeline *plan.Bound
 	Client   broker.Client
-	// Sources and Sinks hold topics, by name. A sink that has none is discarded.
+	// Sources and Sinks hold topics, by name. A sink that has neither a topic nor a connector is discarded.
 	Sources, Sinks map[string]string
+	// Connectors holds the sinks that are not topics. Each is a [connect.Shared].
+	Connectors map[string]connect.Sink
 	// Shares is how many to make at the first start, or 0 to go by the sources' partitions.
 	Shares int
 	Until  local.Until

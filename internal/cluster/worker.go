@@ -98,7 +98,7 @@ func (w *Worker) openEngine(started time.Time) (err error) {
 		config.Until = local.End
 	}
 	for _, name := range site.Pipeline.Names().Sinks {
-		config.Sinks[name] = connect.Discard
+		config.Sinks[name] = cmp.Or(site.Connectors[name], connect.Discard)
 		if topic := site.Sinks[name]; topic != "" {
 			w.sinks[name] = &sink{connect.Discard, topic, site.topics[topic]}
 			if config.Sinks[name] = w.sinks[name]; w.Tap != nil {

@@ -79,3 +79,6 @@ func Text(key any) string {
 	}
 	return fmt.Sprintf("%.200s", fmt.Sprintf("%+v", key))
 }
+
+// DecodeInto decodes a key through a pointer to the layout's type.
+func (l *Layout) DecodeInto(src []byte, key reflect.Value) { l.decode(src, key.UnsafePointer()) }

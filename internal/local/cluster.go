@@ -8,6 +8,7 @@ import (
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/outbox"
 	"github.com/weirstream/weir/internal/store"
 )
 
@@ -43,6 +44,8 @@ type SealedShare struct {
 	ParcelsRead int64
 	// IsBusy says that what it has read has left calls or timers to be done.
 	IsBusy, IsComplete bool
+
+	staged outbox.Sealed
 }
 
 // Progress is a partition's, in its connector's unit.
@@ -75,7 +78,7 @@ func (e *Engine) Adopt(given Share) (err error) {
 	s := &share{index: given.Index, store: given.Store}
 	err = e.loadShare(s, given.Sources, func(source string) bool { return given.Finite[source] })
 	if err == nil {
-		err = s.outbox.Open(e.ctx)
+		err = e.openSinks(s)
 	}
 	if err != nil {
 		return errors.Join(err, s.disconnect())
@@ -129,7 +132,7 @@ func (e *Engine) sharesChanged() {
 
 // IsComplete reports whether every share that the engine has is complete, and has committed that.
 func (e *Engine) IsComplete() bool {
-	return e.inFlight == nil && !slices.ContainsFunc(e.shares, func(s *share) bool { return !s.manifest.Complete })
+	return e.inFlight == nil && !slices.ContainsFunc(e.shares, func(s *share) bool { return !s.manifest.Complete || !s.outbox.IsDrained() })
 }
 
 // Wake tells the engine that there may be more to read, or to tend. Any goroutine may call it.
@@ -150,9 +153,12 @@ func (s *share) owesNews() bool {
 // sealForCluster adds to a share's sealed epoch what only a cluster needs.
 func (e *Engine) sealForCluster(s *share, sealed *SealedShare) {
 	sealed.Parcels, s.manifest.Link = s.link.seal(s.index)
-	s.link.wasBusy, e.mayReroute = s.isBusy(), true
-	sealed.ParcelsRead, sealed.IsBusy, sealed.IsComplete = s.manifest.Link.Offset, s.link.wasBusy, s.isComplete()
-	sealed.Output = s.outbox.Take()
+	sealed.staged = s.outbox.Seal()
+	sealed.staged.Stage(sealed.Changes[0])
+	// No run may end on the strength of a commit whose output has yet to be published.
+	s.link.wasBusy, e.mayReroute = s.isBusy() || !s.outbox.IsDrained(), true
+	sealed.ParcelsRead, sealed.IsBusy, sealed.IsComplete = s.manifest.Link.Offset, s.link.wasBusy, s.isComplete() && s.outbox.IsDrained()
+	sealed.Output = sealed.staged.Joining
 	for _, in := range s.inputs {
 		for _, p := range in.partitions {
 			sealed.Read = append(sealed.Read, Progress{in.Name, int(p.number), p.Progress})

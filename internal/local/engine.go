@@ -103,6 +103,8 @@ type Engine struct {
 	// seals counts the epochs that this engine has sealed.
 	seals uint64
 	retry retry
+	// sinkOutage is the error of a sink that is being waited for.
+	sinkOutage atomic.Pointer[error]
 
 	statusMu sync.Mutex
 	status   Status
@@ -136,7 +138,7 @@ func Open(ctx context.Context, config Config) (_ *Engine, err error) {
 		}
 	}()
 	e.rounds.pace, e.retry.resumeAt, e.openedAt = newPace(config.FirstBatch), instant.None, config.Now()
-	e.taskNow = instant.None
+	e.taskNow, e.Sinks = instant.None, e.Pipeline.WithTables(e.Sinks)
 	if err := e.makeEnv(); err != nil {
 		return nil, err
 	}
@@ -156,7 +158,7 @@ func Open(ctx context.Context, config Config) (_ *Engine, err error) {
 	if e.env.Incarnation, e.epoch.started = s.manifest.Incarnation, e.now; s.manifest.Complete && s.outbox.IsDrained() {
 		return e, nil
 	}
-	if err := s.outbox.Open(ctx); err != nil {
+	if err := e.openSinks(s); err != nil {
 		return nil, err
 	}
 	return e, nil

@@ -145,7 +145,7 @@ func (e *Engine) cut() error {
 	}
 	e.epoch, e.askedToStop, e.seals = epoch{started: e.now}, e.askedToStop || isToStop, e.seals+1
 	if e.Cluster != nil {
-		e.startCommit(counts, func() error { return e.Cluster.Commit(e.ctx, sealed) })
+		e.commitOnCluster(sealed, counts)
 	} else {
 		e.commitThroughOutbox(sealed[0].Changes, counts)
 	}
@@ -164,6 +164,7 @@ func (e *Engine) seal(s *share) (SealedShare, error) {
 	sealed := SealedShare{Index: s.index, Changes: []*store.Changes{own}}
 	for _, w := range s.workers {
 		s.counts.addTally(w.tally)
+		w.Written(func(rows task.Output) { s.outbox.Add(rows.Sink, rows.Payload) }) // those of external state
 		if w.timers, w.dirtyBytes, w.hasRun = 0, 0, false; w.changes.Len() > 0 {
 			sealed.Changes = append(sealed.Changes, &w.changes)
 		}
@@ -172,17 +173,6 @@ func (e *Engine) seal(s *share) (SealedShare, error) {
 		e.sealForCluster(s, &sealed)
 	}
 	return sealed, e.record(s, own)
-}
-
-func (e *Engine) commitThroughOutbox(changes []*store.Changes, counts Counts) {
-	output := e.shares[0].outbox.Seal()
-	e.startCommit(counts, func() error {
-		output.Stage(changes[0])
-		if err := e.Store.Commit(changes); err != nil {
-			return err
-		}
-		return output.Publish(e.ctx)
-	})
 }
 
 func (e *Engine) startCommit(counts Counts, write func() error) {

@@ -64,7 +64,11 @@ func (e *Engine) loadShare(s *share, sources map[string]connect.Source, isFinite
 	if s.manifest.Ending && !s.sourcesEnded() {
 		return errors.New("the pipeline has a new source, but its input has ended and its windows and timers are closed: start with new state")
 	}
-	if s.outbox, err = outbox.Load(view, e.Sinks); err != nil {
+	loadOutbox := outbox.Load
+	if e.Cluster != nil {
+		loadOutbox = outbox.LoadShare
+	}
+	if s.outbox, err = loadOutbox(view, e.Sinks); err != nil {
 		return err
 	}
 	for _, in := range s.inputs {

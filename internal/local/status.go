@@ -87,6 +87,9 @@ func (e *Engine) Status() Status {
 	defer e.statusMu.Unlock()
 	s := e.status
 	s.Run, s.Total = s.Run.clone(), s.Total.clone()
+	if outage := e.sinkOutage.Load(); outage != nil {
+		s.Trouble = *outage
+	}
 	return s
 }
 

@@ -149,6 +149,9 @@ func (s *Step) bind(settings spec.Step) error {
 	}
 	s.VisitEvery = cmp.Or(settings.Visitor.Period, s.VisitEvery)
 	for _, name := range slices.Sorted(maps.Keys(settings.State)) {
+		if settings.State[name].Table != "" {
+			errs = append(errs, s.checkExternal(name))
+		}
 		if chosen := settings.State[name].Codec; chosen != "" {
 			if err := s.setCodec(name, chosen); err != nil {
 				errs = append(errs, fmt.Errorf("steps.%s.state.%s.codec: %w", s.Node.Name, name, err))

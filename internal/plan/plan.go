@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +26,7 @@ type Plan struct {
 	Sinks     []*Sink
 	Steps     []*Step
 	Resources []*Resource
+	Tables    []*Table
 	Shuffles  []Shuffle
 	// Stages has each stage after those that feed it.
 	Stages []*task.Stage
@@ -63,7 +65,9 @@ type Source struct {
 type Sink struct {
 	Name   string
 	Handle any
-	site   task.Caller
+	// Type is that of its values.
+	Type reflect.Type
+	site task.Caller
 }
 
 type node struct {

@@ -17,6 +17,7 @@ type StateHandle[V any] struct {
 	format state.Format[V]
 	// migrations is in the order of their versions.
 	migrations []Migration
+	isExternal bool
 }
 
 // A Migration converts the values of one version to the next. Its functions deal in pointers.
@@ -104,6 +105,9 @@ func (h *StateHandle[V]) Declare(step *Step, kind string) *state.Table[V] {
 func (h *StateHandle[V]) mistake() string {
 	if h.format.TTL < 0 {
 		return "with a negative TTL"
+	}
+	if h.isExternal && (h.format.TTL != 0 || len(h.migrations) > 0) {
+		return "that is external, so it can have neither a TTL nor migrations: those are for the table's owner"
 	}
 	version, takes := h.format.Version, reflect.TypeFor[V]()
 	for _, m := range slices.Backward(h.migrations) {

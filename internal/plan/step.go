@@ -164,6 +164,9 @@ func (s *Step) check() {
 	if s.VisitEvery > 0 && len(s.codecSetters) == 0 {
 		s.Problem("has OnVisit, but uses no state whose keys it could visit")
 	}
+	if s.VisitEvery > 0 && s.hasExternal(func(string) bool { return true }) {
+		s.Problem("has OnVisit, which cannot find the keys of external state: move one of them to another step")
+	}
 	if s.Node.Keys == nil && len(s.States) > 0 {
 		s.Problem("has state or timers, but its input has no keys: give it some with weir.KeyBy")
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -123,7 +124,7 @@ func (s Stream[T]) To(site task.Caller, handle any, h *SinkHandle[T]) {
 		for _, other := range p.Sinks {
 			p.checkUnique(site, "sink", h.name, other.site, other.Name)
 		}
-		p.Sinks = append(p.Sinks, &Sink{h.name, sinkUse{handle, formats.NewSink(h.format.Codec)}, site})
+		p.Sinks = append(p.Sinks, &Sink{h.name, sinkUse{handle, formats.NewSink(h.format.Codec)}, reflect.TypeFor[T](), site})
 	}
 	n := p.add(&task.Node{Kind: "sink", Name: h.name, Site: site, Inputs: []*task.Port{s.port}})
 	n.Open = func(t *task.Task) (task.Operator, error) {

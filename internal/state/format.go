@@ -60,6 +60,8 @@ type Table[V any] struct {
 	// Replicated says that every task makes the same changes to all keys. Of those that share a
 	// store, each stores only its own.
 	Replicated bool
+	// Rows, unless nil, takes the store's place. Only [Values] can have it.
+	Rows Rows[V]
 }
 
 // A lease is the life of a value with a TTL, in Unix nanoseconds.

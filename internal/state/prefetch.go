@@ -8,6 +8,10 @@ type RoutedKeys interface{ Routed(i int) []byte }
 // Prefetch reads the values that a batch lacks in the store's order, which saves opening each of the
 // store's files again for each. It does so only while most records do look their keys up.
 func (v *Values[V]) Prefetch(routes []uint32, keys RoutedKeys) {
+	if v.Rows != nil {
+		v.prefetchRows(routes, keys)
+		return
+	}
 	const worthSorting = 64
 	isUsed := v.lookups > v.prefetched/2
 	if v.lookups, v.prefetched = 0, len(routes); v.complete || !isUsed || len(routes) < worthSorting {

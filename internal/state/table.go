@@ -151,12 +151,16 @@ func (t *table[V]) seal(changes *store.Changes) {
 		isOurs := !t.Replicated || t.space.IsAlone || t.space.owns(keys.RouteOf(t.Key(slot)))
 		switch {
 		case e.flags&live != 0:
-			if isOurs {
+			if t.Rows != nil {
+				t.changeRow(slot, &e.value)
+			} else if isOurs {
 				t.put(changes, slot, e)
 			}
 			e.flags, e.sealed = e.flags|stored, t.space.sealed
 		case e.flags&stored != 0:
-			if isOurs {
+			if t.Rows != nil {
+				t.changeRow(slot, nil)
+			} else if isOurs {
 				changes.Delete(t.prefix, t.Key(slot))
 			}
 			e.sealed = t.space.sealed
@@ -224,13 +228,17 @@ func (t *table[V]) measure() {
 			continue
 		}
 		if size == 0 || i%max(step, samples) == 0 {
-			// A value that does not encode is reported when it is sealed.
-			t.space.storeKey, _ = t.Format.Codec.Encode(t.space.storeKey[:0], &e.value)
-			size = len(t.space.storeKey)
+			size = t.encodedBytes(&e.value)
 		}
 		t.resize(e, max(e.size, classOf(2*size)))
 		t.changedBytes += e.size.bytes()
 	}
+}
+
+// encodedBytes ignores a value that does not encode, which is reported when it is sealed.
+func (t *table[V]) encodedBytes(value *V) int {
+	t.space.storeKey, _ = t.Format.Codec.Encode(t.space.storeKey[:0], value)
+	return len(t.space.storeKey)
 }
 
 func (t *table[V]) bytes() (all, changed int64) {

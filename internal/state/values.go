@@ -31,7 +31,7 @@ func OpenValues[V any](space *Space, def Table[V]) *Values[V] {
 }
 
 func openValues[V any](space *Space, def Table[V], part Part) *Values[V] {
-	v := &Values[V]{complete: true}
+	v := &Values[V]{complete: def.Rows == nil}
 	v.init(space, def, part)
 	from, to := v.bounds()
 	v.unread = from
@@ -75,6 +75,11 @@ func (v *Values[V]) lookup(key []byte) Slot {
 	slot := v.Find(hash, key)
 	v.lookups++
 	if slot != NoSlot || v.complete {
+		return slot
+	}
+	if v.Rows != nil {
+		slot = v.Insert(hash, key)
+		v.fetchRows(slot)
 		return slot
 	}
 	if slot = v.load(hash, key); slot == NoSlot {

@@ -40,6 +40,8 @@ const (
 	Outbox
 	// Changelog says how much of its changelog a cluster's store holds, and is not in that itself.
 	Changelog
+	// LoggedOutbox is the outbox of a cluster's share. A restore brings it back key by key.
+	LoggedOutbox
 
 	FirstState Prefix = 1 << 8
 	LastState  Prefix = 1<<32 - 2

@@ -151,7 +151,9 @@ func (t *Task) failure(err error) error {
 		at = t.placeOf(stateErr)
 	}
 	if isState && stateErr.Key == nil {
-		err = Fatal(Blameless(err))
+		if err = Blameless(err); !IsRetryable(err) {
+			err = Fatal(err)
+		}
 	}
 	if at == nil {
 		return &Failure{Where: "stage " + t.Stage.Name, Err: err, Fatal: has[fatal](err)}

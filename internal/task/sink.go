@@ -99,8 +99,18 @@ func OpenSink[T any](t *Task, in *Port, format SinkFormat[T]) {
 	if partitioned, ok := s.out.sink.(connect.Partitioned); ok {
 		s.partitions = partitioned.Partitions()
 	}
+	if encoding, ok := s.out.sink.(connect.Encoding); ok {
+		s.format.Codec = sinksOwn[T]{format.Codec, encoding}
+	}
 	WireOf[Batch[T]](t, in).Connect(at, s.receive)
 }
+
+type sinksOwn[T any] struct {
+	codec.Codec[T]
+	sink connect.Encoding
+}
+
+func (c sinksOwn[T]) Encode(dst []byte, value *T) ([]byte, error) { return c.sink.Encode(dst, value) }
 
 type sink[T any] struct {
 	task       *Task
