@@ -47,6 +47,7 @@ func (m *MapState[S, V]) declare(step *plan.Step) {
 		step.Problem("has %s, a map in which %v", m.describe(), err)
 	}
 	table := m.handle().Declare(step, "a map by "+subkeys.Shape())
+	step.States[len(step.States)-1].Subkeys = subkeys.Layout
 	step.Binders = append(step.Binders, func(s *task.Step) {
 		s.Bind(m, &openMap[S, V]{Maps: state.OpenMaps(s.Task.Space, *table), subkeys: subkeys})
 	})

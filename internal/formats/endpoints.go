@@ -18,6 +18,7 @@ import (
 type Input interface {
 	Bind(name string, settings spec.Source) error
 	Framing(path string) (connect.Framing, error)
+	CodecName() string
 }
 
 // An Output is a [Sink] of any type.
@@ -43,6 +44,9 @@ func (c *choice[T]) bind(setting, name string) error {
 	c.Codec, c.setting, c.isSet = chosen, setting, name != ""
 	return nil
 }
+
+// CodecName is empty for a codec of the user's own.
+func (c *choice[T]) CodecName() string { return nameOf(c.Codec) }
 
 // yielding lists the codecs that give way to a file's name. Text, bytes and a user's own codec may
 // be meant for the lines of just such a file.

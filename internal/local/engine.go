@@ -61,6 +61,8 @@ type Config struct {
 	// Cores is how many the scheduler has, which only a cluster needs to say.
 	Cores  int
 	Logger *slog.Logger
+	// Monitor may be nil.
+	Monitor *Monitor
 
 	// FirstBatch is how many records the first read takes. Reads grow from there.
 	FirstBatch int

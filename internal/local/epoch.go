@@ -177,7 +177,7 @@ func (e *Engine) seal(s *share) (SealedShare, error) {
 
 func (e *Engine) startCommit(counts Counts, write func() error) {
 	c := &commit{counts: counts, done: make(chan struct{})}
-	e.inFlight = c
+	e.inFlight, write = c, e.monitored(write)
 	c.wait = e.Scheduler.Go(func() {
 		defer e.calls.wake()
 		defer close(c.done)

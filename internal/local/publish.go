@@ -24,6 +24,7 @@ func (e *Engine) waitOut(try func() error) error {
 		if !task.IsRetryable(err) {
 			return err
 		}
+		e.noteFailure(err, true)
 		if e.sinkOutage.Store(&err); failures&(failures-1) == 0 {
 			e.Logger.Warn("output is held up, and will be tried again", "error", err, "failures", failures)
 		}

@@ -138,6 +138,7 @@ func (e *Engine) recoverFrom(failure error) error {
 		return e.rollBack(0)
 	}
 	e.updateStatus(func(s *Status) { s.Trouble = failure })
+	e.noteFailure(failure, true)
 	if e.FailFast || e.ctx.Err() != nil {
 		return failure
 	}

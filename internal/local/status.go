@@ -108,6 +108,7 @@ func (e *Engine) reportProgress() {
 			isKnown = isKnown && (p.size > 0 || p.Progress == 0)
 		}
 	}
+	e.sampleIfDue()
 	stall := ""
 	if p := e.stalledBy(); p != nil {
 		stall = p.stall()
@@ -121,8 +122,20 @@ func (e *Engine) reportProgress() {
 }
 
 // stalledBy returns the partition that is furthest behind, if it is quiet and some task waits for time.
-func (e *Engine) stalledBy() (behind *partition) {
-	if e.Until == End || !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.AwaitsTime }) {
+func (e *Engine) stalledBy() *partition {
+	if e.Until == End {
+		return nil
+	}
+	behind := e.furthestBehind()
+	if behind == nil || behind.QuietSince == instant.None || behind.isIdle && behind.input.settings.AdvanceWhenIdle {
+		return nil
+	}
+	return behind
+}
+
+// furthestBehind returns the partition that holds event time back, if some task waits for that.
+func (e *Engine) furthestBehind() (behind *partition) {
+	if !slices.ContainsFunc(e.workers, func(w *worker) bool { return w.AwaitsTime }) {
 		return nil
 	}
 	// An idle partition is to blame only if all are.
@@ -138,9 +151,6 @@ func (e *Engine) stalledBy() (behind *partition) {
 				behind = p
 			}
 		}
-	}
-	if behind == nil || behind.QuietSince == instant.None || behind.isIdle && behind.input.settings.AdvanceWhenIdle {
-		return nil
 	}
 	return behind
 }

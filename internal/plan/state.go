@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirstream/weir/codec"
+	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
@@ -25,6 +26,9 @@ type StateInfo struct {
 	IsCache bool
 	// Read, which only the user's own states have, decodes an entry for a simulation to compare.
 	Read func(key, data []byte) (keyText string, subkey []byte, value any) `cbor:"-"`
+	// Decode, which the same have, returns a pointer to an entry's value. Subkeys is a map's.
+	Decode  func(data []byte) (any, error) `cbor:"-"`
+	Subkeys *keys.Layout                   `cbor:"-"`
 }
 
 // ListKind is the kind of a list.

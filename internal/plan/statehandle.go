@@ -88,6 +88,10 @@ func (h *StateHandle[V]) Declare(step *Step, kind string) *state.Table[V] {
 		}
 		return table.Keys.Text(routed), subkey, value
 	}
+	step.States[index].Decode = func(data []byte) (any, error) {
+		value, err := table.Format.Read(data)
+		return &value, err
+	}
 	if step.codecSetters == nil {
 		step.codecSetters = map[string]func(string) error{}
 	}

@@ -64,6 +64,8 @@ type Wire[B any] struct {
 	task      *Task
 	port      *Port
 	receivers []func(*B) error
+	// pushed counts records, for [Task.Flow].
+	pushed int64
 }
 
 // WireOf returns a task's wire for a port.
@@ -95,6 +97,9 @@ func (w *Wire[B]) Connect(at *Place, receive func(*B) error) {
 
 // Push hands a batch on.
 func (w *Wire[B]) Push(b *B) error {
+	if batch, ok := any(b).(interface{ Len() int }); ok {
+		w.pushed += int64(batch.Len())
+	}
 	if r := w.task.Env.Recorder; r != nil && w.port.Node.IsStep() {
 		r.Output(w.task, w.port, any(b).(AnyBatch))
 	}

@@ -101,6 +101,7 @@ func (t *Task) post(letter *deadletter.Letter, meta *Meta) error {
 		t.tally.DeadLetters = map[deadletter.Reason]int64{}
 	}
 	t.tally.DeadLetters[letter.Reason]++
+	t.tally.sample(letter)
 	return nil
 }
 

@@ -121,6 +121,8 @@ type Tally struct {
 	DeadLetters map[deadletter.Reason]int64
 	// Counters are those of user code, by step and name.
 	Counters map[[2]string]int64
+	// Letters is a sample of the dead letters.
+	Letters []deadletter.Letter
 }
 
 // A Seat is a task's place among the others.
