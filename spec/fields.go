@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
+
+	"github.com/weirstream/weir/internal/snake"
 )
 
 // A field is a struct field that a key can set. Its Index leads through any embedded structs.
@@ -74,7 +75,7 @@ func collectFields(t reflect.Type, index []int, enclosing []reflect.Type) []fiel
 				fields = append(fields, collectFields(inner, f.Index, append(enclosing, inner))...)
 			}
 		case f.IsExported():
-			key = cmp.Or(key, snakeCase(f.Name))
+			key = cmp.Or(key, snake.Case(f.Name))
 			fields = append(fields, field{f, key, fold(key)})
 		}
 	}
@@ -89,21 +90,4 @@ func taggedKey(f reflect.StructField) (key string, inline bool) {
 		}
 	}
 	return "", false
-}
-
-// snakeCase keeps initialisms whole: HTTPPort is http_port and UserIDs is user_ids.
-func snakeCase(name string) string {
-	runes := []rune(name)
-	lowerAt := func(i int) bool { return i < len(runes) && unicode.IsLower(runes[i]) }
-	var out strings.Builder
-	for i, r := range runes {
-		if i > 0 && unicode.IsUpper(r) && runes[i-1] != '_' {
-			plural := lowerAt(i+1) && runes[i+1] == 's' && !lowerAt(i+2)
-			if !unicode.IsUpper(runes[i-1]) || lowerAt(i+1) && !plural {
-				out.WriteByte('_')
-			}
-		}
-		out.WriteRune(unicode.ToLower(r))
-	}
-	return out.String()
 }
