@@ -33,7 +33,7 @@ type endpoint struct {
 type endpointKind int
 
 const (
-	// kindOpaque is discard, or a connector of the host program.
+	// kindOpaque is discard, a table in Postgres, or a connector of the host program.
 	kindOpaque endpointKind = iota
 	// kindFile is a regular file or a glob, whose path is where.
 	kindFile
@@ -72,7 +72,7 @@ func (s *setup) bind() error {
 			errs = append(errs, fmt.Errorf("sink %q: %w", name, err))
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, s.bindExternalState())...)
 }
 
 func checkConnectors[C any](noun string, connectors map[string]C, declared []string) error {
@@ -132,8 +132,10 @@ func (s *setup) bindSink(name string) error {
 		return nil
 	case to == discard:
 		out.where, out.Sink = discard, connect.Discard
+	case isPostgres(to):
+		return s.bindPostgresSink(name, to)
 	case schemeOf(to) != "":
-		return unsupported(to, "a file, - or "+discard)
+		return unsupported(to, "a file, -, postgres://... or "+discard)
 	case to == "-" || to == "/dev/stdout" || to == "/dev/fd/1":
 		out = standardSink(standardOutput, s.Stdout)
 	case to == "/dev/stderr" || to == "/dev/fd/2":
@@ -233,6 +235,8 @@ func unsupported(where, choices string) error {
 		return errors.New("a topic needs brokers: add --brokers HOST:PORT, and bind it as kafka:TOPIC")
 	case strings.HasPrefix(scheme, discard):
 		return fmt.Errorf("%s is written in lower case, with nothing after it", discard)
+	case isPostgres(where):
+		return fmt.Errorf("a table in Postgres cannot be a source: use %s", choices)
 	default:
 		return fmt.Errorf("%s is not supported by this release: use %s", scheme, choices)
 	}

@@ -152,6 +152,7 @@ func (j *Job) work(life, stopping context.Context) {
 	defer close(j.ended)
 	defer j.abort()
 	defer j.attempt(j.removeTemporary)
+	defer j.attempt(j.setup.closeTables)
 	work := j.workAlone
 	if j.setup.isWorker() {
 		work = j.workInCluster

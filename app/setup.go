@@ -48,6 +48,7 @@ type setup struct {
 	skip     []task.Digest
 	inputs   []input
 	outputs  []output
+	tables   []table
 	// unbound says, for each source and sink that is bound to nothing, how to bind it.
 	unbound []error
 }
@@ -88,7 +89,10 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	if s.isWorker() {
 		pipeline.Spec.Runtime.Epoch = cmp.Or(config.Spec.Runtime.Epoch, clusterEpoch)
 		pipeline.Spec.Runtime.EpochBytes = cmp.Or(config.Spec.Runtime.EpochBytes, clusterEpochBytes)
-		return s, usage(append(mistakes, s.bindTopics(), s.checkStandstill())...)
+		if err := usage(append(mistakes, s.bindTopics(), s.checkStandstill())...); err != nil {
+			return nil, err
+		}
+		return s, s.checkTables(ctx, why)
 	}
 	mistakes = append(mistakes, s.bind(), s.checkOverlaps(), s.checkStandstill())
 	if why == toRun {
@@ -97,7 +101,7 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	if err := usage(mistakes...); err != nil {
 		return nil, err
 	}
-	if err := s.checkInputs(ctx); err != nil {
+	if err := errors.Join(s.checkInputs(ctx), s.checkTables(ctx, why)); err != nil {
 		return nil, err
 	}
 	if !s.hasStore() { // otherwise only the store knows what in the outputs is its own

@@ -44,6 +44,12 @@ func (s *setup) bindTopics() error {
 			s.outputs = append(s.outputs, output{endpoint: endpoint{name: name, where: discard}})
 			continue
 		}
+		if isPostgres(to) {
+			if err := s.bindPostgresSink(name, to); err != nil {
+				errs = append(errs, fmt.Errorf("sink %q: %w", name, err))
+			}
+			continue
+		}
 		if name == deadletter.Sink {
 			fallback = own.DeadLetters
 		}
@@ -55,7 +61,7 @@ func (s *setup) bindTopics() error {
 			errs = append(errs, fmt.Errorf("sink %q: %w", name, err))
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, s.bindExternalState())...)
 }
 
 func topicOf(where, fallback string, own cluster.Names) (string, error) {
@@ -79,6 +85,7 @@ func topicOf(where, fallback string, own cluster.Names) (string, error) {
 func (s *setup) binding() cluster.Binding {
 	b := cluster.Binding{
 		Pipeline: s.pipeline, Sources: map[string]string{}, Sinks: map[string]string{}, Shares: s.Spec.Runtime.Tasks, Until: untils[s.Until].engine,
+		Connectors: s.connectors(),
 	}
 	for _, in := range s.inputs {
 		b.Sources[in.name] = in.where

@@ -110,6 +110,7 @@ func (c *Cluster) launch(name string, settings *testkit.Settings, arguments []st
 func withoutPassword(arguments []string) []string {
 	shown := slices.Clone(arguments)
 	for i, argument := range shown {
+		shown[i] = postgresURL.ReplaceAllLiteralString(argument, "postgres://(hidden)")
 		if path, _, _ := strings.Cut(argument, "="); path == "kafka.sasl.password" {
 			shown[i] = path + "=(hidden)"
 		}

@@ -31,7 +31,7 @@ func (c *Cluster) specArguments(settings *testkit.Settings) []string {
 	return arguments
 }
 
-// forTestBrokers returns the overrides that undo what a spec file says of production's brokers.
+// forTestBrokers returns the overrides that undo what a spec file says of production's brokers and tables.
 func forTestBrokers(settings *testkit.Settings) (overrides [][2]string) {
 	file, err := testkit.Settings{Spec: settings.Spec}.LoadSpec()
 	if err != nil {
@@ -40,6 +40,13 @@ func forTestBrokers(settings *testkit.Settings) (overrides [][2]string) {
 	for _, name := range slices.Sorted(maps.Keys(file.Sources)) {
 		if file.Sources[name].Start != "" { // it could pass over what the test has sent
 			overrides = append(overrides, [2]string{"sources." + name + ".start", "oldest"})
+		}
+	}
+	for _, step := range slices.Sorted(maps.Keys(file.Steps)) {
+		for _, state := range slices.Sorted(maps.Keys(file.Steps[step].State)) {
+			if file.Steps[step].State[state].Table != "" { // a test must not write to production's
+				overrides = append(overrides, [2]string{"steps." + step + ".state." + state + ".table", ""})
+			}
 		}
 	}
 	if file.Kafka.Replication != 0 {

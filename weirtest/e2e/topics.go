@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,10 +96,21 @@ func (ts *topics) bindings() (flags []string) {
 	for _, id := range slices.SortedFunc(maps.Keys(ts.byEndpoint), func(a, b testkit.EndpointID) int {
 		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name))
 	}) {
-		flags = append(flags, "--"+id.Kind, id.Name+"=kafka:"+ts.byEndpoint[id])
+		if !ts.isInPostgres(id) {
+			flags = append(flags, "--"+id.Kind, id.Name+"=kafka:"+ts.byEndpoint[id])
+		}
 	}
 	return flags
 }
+
+// isInPostgres reports whether the test itself, and not its spec, has bound a sink to a table.
+func (ts *topics) isInPostgres(id testkit.EndpointID) bool {
+	return id.Kind == "sink" && slices.ContainsFunc(ts.settings.Overrides, func(override [2]string) bool {
+		return override[0] == "sinks."+id.Name+".to" && postgresURL.MatchString(override[1])
+	})
+}
+
+var postgresURL = regexp.MustCompile(`(?s)postgres(ql)?://.*`)
 
 func (ts *topics) ofSource(name string) string {
 	return ts.byEndpoint[testkit.EndpointID{Kind: "source", Name: name}]
@@ -120,6 +132,9 @@ func (ts *topics) Send(source string, records []connect.Record) {
 // fetch reads what a sink has gained, and returns how many of its records the test has not taken.
 func (ts *topics) fetch(sink string) int {
 	ts.t.Helper()
+	if ts.isInPostgres(testkit.EndpointID{Kind: "sink", Name: sink}) {
+		ts.t.Fatalf("sink %q is bound to Postgres: wait for e2e.CaughtUp, and query its table", sink)
+	}
 	s := ts.sinks[sink]
 	ends := ts.kafka.Ends(s.topic)
 	for _, record := range ts.kafka.ReadRange(s.topic, s.offsets, ends) {

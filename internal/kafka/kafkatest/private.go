@@ -1,13 +1,12 @@
 package kafkatest
 
 import (
-	"bytes"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/weirstream/weir/internal/scripts"
 )
 
 // A PrivateBroker is a real one that a single test has to itself, and so may stop.
@@ -48,17 +47,5 @@ func Classpath(t testing.TB) string {
 
 func script(t testing.TB, args ...string) string {
 	t.Helper()
-	module, err := exec.Command("go", "env", "GOMOD").Output()
-	if err != nil {
-		t.Fatalf("cannot find the module, which holds scripts/kafka: %v", err)
-	}
-	command := exec.Command(filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "scripts", "kafka"), args...)
-	command.Env = append(os.Environ(), fmt.Sprint("WEIR_KAFKA_OWNER=", os.Getpid()))
-	var complaint bytes.Buffer
-	command.Stderr = &complaint
-	printed, err := command.Output()
-	if err != nil {
-		t.Fatalf("scripts/kafka %s: %v\n%s", strings.Join(args, " "), err, &complaint)
-	}
-	return strings.TrimSpace(string(printed))
+	return scripts.Run(t, "kafka", args...)
 }

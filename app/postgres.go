@@ -1,0 +1,114 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/connect/postgres"
+	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/task"
+)
+
+// A table is the one in Postgres that a sink or an external state is bound to.
+type table struct {
+	// user is what messages call that sink or state.
+	user string
+	postgresTable
+}
+
+type postgresTable interface {
+	// String shows no password.
+	fmt.Stringer
+	Check(context.Context) error
+	Close() error
+}
+
+func isPostgres(where string) bool { return strings.HasPrefix(schemeOf(where), "postgres") }
+
+func (s *setup) bindPostgresSink(name, url string) error {
+	switch {
+	case name == deadletter.Sink:
+		return errors.New("dead letters cannot go to Postgres, which may refuse them for what they hold: use a file, or on Kafka a topic")
+	case s.pipeline.Spec.Sinks[name].Codec != "":
+		return fmt.Errorf("sinks.%s.codec would be ignored, since a row's fields go to columns: remove it", name)
+	}
+	declared := s.pipeline.Sinks[slices.IndexFunc(s.pipeline.Sinks, func(sink *plan.Sink) bool { return sink.Name == name })]
+	sink, err := postgres.NewSink(url, declared.Type)
+	if err != nil {
+		return err
+	}
+	sink.Alone = !s.isWorker()
+	s.tables = append(s.tables, table{fmt.Sprintf("sink %q", name), sink})
+	s.outputs = append(s.outputs, output{endpoint: endpoint{name: name, where: sink.String()}, Sink: sink})
+	return nil
+}
+
+// bindExternalState comes after the sinks, so that it sees their tables.
+func (s *setup) bindExternalState() error {
+	var errs []error
+	for _, state := range s.pipeline.Tables {
+		for name, settings := range s.pipeline.Spec.Steps[state.Step].State {
+			if settings.Table == "" || !strings.EqualFold(name, state.State) {
+				continue
+			}
+			if err := s.bindTable(state, settings.Table); err != nil {
+				errs = append(errs, fmt.Errorf("steps.%s.state.%s.table: %w", state.Step, name, err))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *setup) bindTable(state *plan.Table, url string) error {
+	rows, err := postgres.NewTable(url, state.Key, state.Row)
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(s.tables, func(t table) bool { return t.String() == rows.String() }); i >= 0 {
+		return fmt.Errorf("%v is also written by %s, and state must have its table to itself: choose another", rows, s.tables[i].user)
+	}
+	rows.Alone = !s.isWorker()
+	s.tables = append(s.tables, table{fmt.Sprintf("state %q of step %q", state.State, state.Step), rows})
+	s.pipeline.BindTable(state, rows)
+	return nil
+}
+
+// checkTables finds what is wrong with all the tables, before an output is emptied or a worker takes
+// shares from others. A run waits out an outage later, and checks each table again as it opens it.
+func (s *setup) checkTables(ctx context.Context, why purpose) error {
+	if why == toRun && !s.isWorker() && s.hasStore() { // it may be complete, and need none of them
+		return nil
+	}
+	var errs []error
+	for _, t := range s.tables {
+		if err := t.Check(ctx); err != nil && (why != toRun || !task.IsRetryable(err)) {
+			errs = append(errs, fmt.Errorf("%s: %w", t.user, err))
+		}
+	}
+	return errors.Join(append(errs, s.closeTables())...)
+}
+
+// closeTables closes their connections. One that is used again makes more.
+func (s *setup) closeTables() error {
+	var errs []error
+	for _, t := range s.tables {
+		errs = append(errs, t.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// connectors returns those of a worker's sinks that are not topics.
+func (s *setup) connectors() map[string]connect.Sink {
+	byName := map[string]connect.Sink{}
+	for _, out := range s.outputs {
+		if out.Sink != nil {
+			byName[out.name] = out.Sink
+		}
+	}
+	return byName
+}
