@@ -23,6 +23,10 @@ import (
 // not fit its field, anything after the value, and a record that is just null, unless T can be nil or
 // is itself written as null.
 //
+// A [time.Time] is written as RFC 3339. It is also read from the other spellings that leave no doubt,
+// such as "2001-02-03 16:05" or "3 Feb 2001", as UTC if they name no zone. A source's time_format and
+// time_zone in the spec change that.
+//
 // Encoding fails for what JSON would alter: invalid UTF-8, NaN, infinities, nesting beyond 10,000
 // levels, and times outside the years 0 to 9999 or with an offset that is not whole minutes.
 //
@@ -35,14 +39,14 @@ import (
 // one way only, as a sink or a source needs: a [fmt.Stringer] field, say, is written but cannot be read.
 func JSON[T any]() Codec[T] {
 	return cached(&jsonCodecs, func() Codec[T] {
-		return &jsonCodec[T]{surveyJSON(reflect.TypeFor[T]())}
+		return &jsonCodec[T]{surveyJSON(reflect.TypeFor[T]()), usualTimes}
 	})
 }
 
 var jsonCodecs codecCache
 
 // These options keep all the library's fast paths. Whitespace options, marshal hooks and
-// unmarshal hooks do not, so the two hooks below are used only where they can matter.
+// unmarshal hooks do not, so hooks are used only where they can matter.
 var jsonOptions = json.JoinOptions(
 	json.MatchCaseInsensitiveNames(true),
 	jsonv1.MatchCaseSensitiveDelimiter(true), // or "_id" would be read as "id"
@@ -61,7 +65,10 @@ var (
 	checkedTimeWriters = sync.Pool{New: func() any { return newJSONWriter(checkedTimeOptions) }}
 )
 
-type jsonCodec[T any] struct{ jsonSurvey }
+type jsonCodec[T any] struct {
+	jsonSurvey
+	times *jsonTimes
+}
 
 func (*jsonCodec[T]) Name() string   { return "json" }
 func (c *jsonCodec[T]) Check() error { return c.unfit }
@@ -90,11 +97,19 @@ func (c *jsonCodec[T]) Decode(data []byte, v *T) error {
 	if c.unfit != nil {
 		return c.unfit
 	}
-	options := jsonOptions
+	options, spelled := jsonOptions, c.times.options
 	if c.holdsInterface && hasLongNumber(data) {
-		options = exactIntegerOptions
+		options, spelled = exactIntegerOptions, c.times.exactIntegerOptions
 	}
-	if err := json.Unmarshal(data, v, options); err != nil {
+	if c.times.hasFormat {
+		options = spelled
+	}
+	err := json.Unmarshal(data, v, options)
+	if err != nil && !c.times.hasFormat && isAboutTime(err) {
+		*v = *new(T)
+		err = json.Unmarshal(data, v, spelled)
+	}
+	if err != nil {
 		return explainJSON(reading, err)
 	}
 	if jsontext.Value(data).Kind() == 'n' && !c.standsForNull(v) {

@@ -76,10 +76,10 @@ func explainMismatch(dir direction, e *json.SemanticError) string {
 	}
 
 	got := describeValue(e)
-	badTime, isBadTime := errors.AsType[*time.ParseError](e.Err)
+	badTime, isBadTime := errors.AsType[timeError](e.Err)
 	switch {
-	case isBadTime && e.GoType == timeType:
-		return fmt.Sprintf("got %q, want an RFC 3339 time such as 2006-01-02T15:04:05Z", shorten(badTime.Value, maxValueRunes))
+	case isBadTime:
+		return badTime.Error()
 	case e.Err == strconv.ErrRange:
 		return fmt.Sprintf("%s is out of range for %s", got, want)
 	case e.Err == nil, e.Err == strconv.ErrSyntax:

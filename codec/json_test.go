@@ -26,6 +26,20 @@ func TestJSONMatchesNamesWithoutRegardToCase(t *testing.T) {
 	wantSame(t, request{ID: 1, Path: "/", Took: 1500}, got)
 }
 
+func TestJSONReadsTheUsualSpellingsOfATimeAnywhere(t *testing.T) {
+	type record struct {
+		Before     []int
+		At         time.Time
+		Maybe, Not *time.Time
+		Many       map[string][]time.Time
+		ID         any
+	}
+	at := time.Date(2001, 2, 3, 16, 5, 0, 0, time.UTC)
+	got := decode(t, codec.JSON[record](), []byte(`{"before":[1],"at":"2001-02-03 16:05","maybe":"2001\/2\/3 4:05 PM","not":null,`+
+		`"many":{"a":["2001-02-03T16:05:00Z","3 Feb 2001 16:05 UTC"]},"id":9007199254740993}`))
+	wantSame(t, record{[]int{1}, at, &at, nil, map[string][]time.Time{"a": {at, at}}, int64(1<<53 + 1)}, got)
+}
+
 func TestJSONDecodeErrors(t *testing.T) {
 	long := strings.Repeat("9", 500)
 	for _, c := range []struct{ record, want string }{
@@ -43,7 +57,11 @@ func TestJSONDecodeErrors(t *testing.T) {
 		{`{"id":1,"ID":2}`, `json: field "ID": the name appears twice`},
 		{`{"other":1,"other":2}`, `json: field "other": the name appears twice`},
 		{"{\"path\":\"\xff\"}", `json: field "path": invalid UTF-8 at byte 9`},
-		{`{"at":"yesterday"}`, `json: field "at": got "yesterday", want an RFC 3339 time such as 2006-01-02T15:04:05Z`},
+		{`{"at":"yesterday"}`, `json: field "at": got "yesterday", want a valid time such as 2006-01-02 15:04:05; set sources.NAME.time_format for another form`},
+		{`{"at":20010203}`, `json: field "at": the number 20010203 does not say what it counts; ` +
+			`set sources.NAME.time_format to unix, unix_ms, unix_us or unix_ns, or save times as 2006-01-02 15:04:05`},
+		{`{"at":true}`, `json: field "at": got a boolean, want time.Time`},
+		{`{"at":"2001-02-03","id":"1"}`, `json: field "id": got a string, want int8`},
 		{`{"took":"1s"}`, `json: field "took": got a string, want time.Duration in nanoseconds`},
 		{`{"items":[{},{"x":true}]}`, `json: field "items.1.x": got a boolean, want int8`},
 	} {

@@ -33,9 +33,9 @@ type Source struct {
 	Start string `yaml:"start"`
 	// Codec names a codec to use in place of the pipeline's, whatever the file's name says.
 	Codec string `yaml:"codec"`
-	// TimeFormat is how CSV cells spell times: a layout of package time, unix, unix_ms, unix_us or unix_ns.
+	// TimeFormat is how JSON and CSV spell times: a layout of package time, unix, unix_ms, unix_us or unix_ns.
 	TimeFormat string `yaml:"time_format"`
-	// TimeZone is the zone of the times in CSV cells that name none. Default UTC.
+	// TimeZone is the zone of the times in JSON and CSV that name none. Default UTC.
 	TimeZone string `yaml:"time_zone"`
 	// DecimalComma says that CSV cells have 1,5 for one and a half.
 	DecimalComma bool `yaml:"decimal_comma"`

@@ -11,6 +11,7 @@ import (
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/formats/csv"
+	"github.com/weirstream/weir/internal/formats/times"
 	"github.com/weirstream/weir/spec"
 )
 
@@ -78,22 +79,37 @@ func NewSource[T any](own codec.Codec[T]) *Source[T] {
 }
 
 // Bind applies the source's settings.
-func (s *Source[T]) Bind(name string, settings spec.Source) (err error) {
+func (s *Source[T]) Bind(name string, settings spec.Source) error {
 	section := "sources." + name
 	if err := s.bind(section+".codec", settings.Codec); err != nil {
 		return err
 	}
-	if s.options, err = csv.NewOptions(section, settings.TimeFormat, settings.TimeZone, settings.DecimalComma); err != nil {
+	parser, err := times.New(section, settings.TimeFormat, settings.TimeZone)
+	if err != nil {
 		return err
 	}
+	s.options = csv.NewOptions(section, parser, settings.DecimalComma)
+	timed, readsTimes := s.Codec.(timeReader[T])
 	switch {
 	case IsTable(settings.Codec):
 		s.Codec = csv.New[T](nameOf(s.Codec), s.options)
-	case s.tableIn(".csv") == "" && (settings.TimeFormat != "" || settings.TimeZone != "" || settings.DecimalComma):
-		return fmt.Errorf("%s: time_format, time_zone and decimal_comma are for CSV and TSV, but the codec is %s; remove them",
-			section, cmp.Or(nameOf(s.Codec), "the pipeline's own"))
+		return nil
+	case readsTimes:
+		s.Codec = timed.ReadingTimes(parser)
+	}
+	switch name := cmp.Or(nameOf(s.Codec), "the pipeline's own"); {
+	case s.tableIn(".csv") != "": // some of the files may be CSV
+	case settings.DecimalComma:
+		return fmt.Errorf("%s: decimal_comma is for CSV and TSV, but the codec is %s; remove it", section, name)
+	case !readsTimes && (settings.TimeFormat != "" || settings.TimeZone != ""):
+		return fmt.Errorf("%s: time_format and time_zone are for JSON, CSV and TSV, but the codec is %s; remove them", section, name)
 	}
 	return nil
+}
+
+// A timeReader is the JSON codec, whose times the spec can describe.
+type timeReader[T any] interface {
+	ReadingTimes(*times.Parser) codec.Codec[T]
 }
 
 // Framing says how the records lie in a file or stream.

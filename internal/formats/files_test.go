@@ -79,6 +79,25 @@ func TestEachFileOfAGlobHasItsOwnForm(t *testing.T) {
 	wantError(t, errors.New(content(t, "letters")), `"file":"in1.csv","line":3`)
 }
 
+func TestTimeSettingsHoldForJSON(t *testing.T) {
+	for _, c := range []struct {
+		at, want  string
+		overrides []string
+	}{
+		{`"2001-02-03 17:05"`, "2001-02-03T17:05:00+01:00", []string{"sources.in.time_zone=+01:00"}},
+		{`"3/2/2001"`, "2001-02-03T00:00:00Z", []string{"sources.in.time_format=2/1/2006", "sources.in.codec=json"}},
+		{`981216300.25`, "2001-02-03T16:05:00.25Z", []string{"sources.in.time_format=unix"}},
+		{`"981216300000"`, "2001-02-03T16:05:00Z", []string{"sources.in.time_format=unix_ms"}},
+		{`"2001-02-03T16:05:00Z"`, "2001-02-03T16:05:00Z", []string{"sources.in.time_format=unix", "sources.in.time_zone=+01:00"}},
+	} {
+		inFolder(t, map[string]string{"in": `{"at":` + c.at + `}`})
+		check(t, run(t, events, app.Config{}, "in", "out", c.overrides...))
+		equal(t, content(t, "out"), `{"name":"","size":0,"at":"`+c.want+`"}`+"\n")
+	}
+	inFolder(t, map[string]string{"in": `{"at":"01/02/2001"}`})
+	wantError(t, run(t, events, app.Config{}, "in", "out"), "set sources.in.time_format to 2/1/2006 for the day")
+}
+
 func TestResumedRunKeepsBothHeaders(t *testing.T) {
 	for name, pack := range map[string]func(string) string{
 		"in.csv":    func(text string) string { return text },
@@ -154,7 +173,8 @@ func TestMistakesAreFoundBeforeAnythingIsWritten(t *testing.T) {
 		{nested, "in", "out", "sinks.out.codec=tsv", "sinks.out.codec: csv: "},
 		{events, "in", "out", "sources.in.codec=xml", `sources.in.codec: there is no codec "xml"`},
 		{events, "in.csv", "out", "sources.in.time_zone=Nowhere", "sources.in.time_zone: "},
-		{copying(codec.Text()), "in.csv", "out", "sources.in.time_zone=UTC", "are for CSV and TSV"},
+		{copying(codec.Text()), "in.csv", "out", "sources.in.time_zone=UTC", "are for JSON, CSV and TSV"},
+		{copying(codec.Text()), "in.csv", "out", "sources.in.decimal_comma=true", "is for CSV and TSV"},
 		{events, "in", "out", "sinks.dead-letters.codec=cbor", "dead letters are always JSON"},
 		{events, "in", "out", "sinks.dead-letters.to=bad.csv", "dead letters are always JSON"},
 	} {

@@ -6,12 +6,13 @@
 package csv
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/formats/times"
 )
 
 // The names of the two formats. They differ only in what they write.
@@ -24,21 +25,20 @@ const (
 type Options struct {
 	// section is where in the spec they are set, for the errors that name a setting.
 	section      string
-	times        timeSpelling
+	times        *times.Parser // nil for the usual spellings
 	decimalComma bool
 }
 
-// NewOptions checks the settings in a section of the spec.
-func NewOptions(section, timeFormat, timeZone string, decimalComma bool) (Options, error) {
-	o := Options{section: section, decimalComma: decimalComma}
-	var formatErr, zoneErr error
-	if o.times.format, formatErr = timeFormat, checkTimeFormat(timeFormat); formatErr != nil {
-		formatErr = fmt.Errorf("%s.time_format: %w", section, formatErr)
+// NewOptions returns the options of a section of the spec.
+func NewOptions(section string, times *times.Parser, decimalComma bool) Options {
+	return Options{section: section, times: times, decimalComma: decimalComma}
+}
+
+func (o Options) readTime(cell []byte, t *time.Time) (err error) {
+	if len(cell) > 0 {
+		*t, err = cmp.Or(o.times, times.Usual).Parse(string(cell))
 	}
-	if o.times.zone, zoneErr = loadZone(timeZone); zoneErr != nil {
-		zoneErr = fmt.Errorf("%s.time_zone: %w", section, zoneErr)
-	}
-	return o, errors.Join(formatErr, zoneErr)
+	return err
 }
 
 // A Codec has one row for each value. Without a header, the cells are in the order of T's fields.

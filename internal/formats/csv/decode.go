@@ -62,7 +62,7 @@ func (c *Codec[T]) DecoderFor(headerRow []byte) (_ *Decoder[T], err error) {
 		return nil, err
 	}
 	d.filler.Tag = nameTag
-	d.filler.WithUnmarshalers(csvutil.UnmarshalFunc(newTimeReader(c.options).read))
+	d.filler.WithUnmarshalers(csvutil.UnmarshalFunc(c.options.readTime))
 	return d, nil
 }
 

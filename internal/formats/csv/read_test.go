@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	_ "time/tzdata"
 
 	"github.com/weirstream/weir/internal/formats/csv"
 )
@@ -124,33 +123,8 @@ func TestNumbersAndBooleans(t *testing.T) {
 	wantCells(t, plain, map[string]bool{"TRUE": true, "yes": true, "0": false, "": false}, map[string]string{"2": "want true, false"})
 }
 
-func TestTimes(t *testing.T) {
-	day := time.Date(2001, 2, 3, 0, 0, 0, 0, time.UTC)
-	at := day.Add(16*time.Hour + 5*time.Minute)
-	wantCells(t, options(t, "", "", false), map[string]time.Time{
-		"": {}, "2001-02-03": day, "20010203": day, "3 Feb 2001": day, "February 3, 2001": day,
-		"2001-02-03T16:05:00Z": at, "2001-02-03 16:05": at, "2001/2/3 4:05 PM": at, "20010203T160500Z": at,
-		"2001-02-03 17:05:00+01": at, "2001-02-03T21:35:00+0530": at, "2001-02-03 16:05:00 UTC": at,
-		"Sat, 03 Feb 2001 16:05:00 GMT": at, "2001-02-03 11:05:00 -0500 EST": at, "2001-02-03 16:05:00.25": at.Add(time.Second / 4),
-	}, map[string]string{
-		"01/02/2001":              "set sources.in.time_format to 2/1/2006 for the day, or to 1/2/2006 for the month",
-		"13.02.01 16:05":          "time_format to 2.1.06 for the day",
-		"981216300":               "set sources.in.time_format to unix",
-		"2001-02-03 16:05:00 CST": "can mean several offsets",
-		"2001-02-30":              "want a valid time",
-	})
-	wantCells(t, options(t, "2/1/2006", "", false), map[string]time.Time{"03/02/2001": day, "3/2/2001 16:05": at, "2001-02-03T16:05:00Z": at},
-		map[string]string{"02/13/2001": `no valid time in the form "2/1/2006"`})
-	wantCells(t, options(t, "unix_ms", "", false), map[string]time.Time{"981216300000": at, "-1": time.UnixMilli(-1)}, nil)
-	wantCells(t, options(t, "", "+01:00", false), map[string]time.Time{"2001-02-03 17:05": at}, nil)
-	wantCells(t, options(t, "", "Europe/Paris", false), map[string]time.Time{"2001-02-03 17:05": at, "2001-02-03 16:05 UTC": at},
-		map[string]string{"2001-10-28 02:30": "came twice", "2001-03-25 02:30": "never came"})
-}
-
-func TestBadSettingsAreNamed(t *testing.T) {
-	_, err := csv.NewOptions("sources.in", "DD/MM/YYYY", "Mars/Olympus", false)
-	wantText(t, err, "sources.in.time_format: ")
-	wantText(t, err, "sources.in.time_zone: ")
-	_, err = csv.NewOptions("sources.in", "2006-01-02 15:04 MST", "", false)
-	wantText(t, err, "abbreviation")
+func TestTimesFollowTheSettings(t *testing.T) {
+	wantCells(t, options(t, "2/1/2006", "+01:00", false),
+		map[string]time.Time{"": {}, "3/2/2001 17:05": time.Date(2001, 2, 3, 16, 5, 0, 0, time.UTC)},
+		map[string]string{"02/13/2001": `column "Value": "02/13/2001" is no valid time in the form "2/1/2006"`})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/formats/csv"
+	"github.com/weirstream/weir/internal/formats/times"
 )
 
 func check(t testing.TB, err error) {
@@ -33,9 +34,9 @@ func wantText(t testing.TB, got any, part string) {
 }
 
 func options(t testing.TB, timeFormat, timeZone string, decimalComma bool) csv.Options {
-	o, err := csv.NewOptions("sources.in", timeFormat, timeZone, decimalComma)
+	parser, err := times.New("sources.in", timeFormat, timeZone)
 	check(t, err)
-	return o
+	return csv.NewOptions("sources.in", parser, decimalComma)
 }
 
 // read reads a whole file. It returns its values, and the errors of its bad rows and then of the file.
