@@ -15,6 +15,9 @@ type (
 	timerHook[K, O any]    interface {
 		OnTimer(*Context[K, O], Timer) error
 	}
+	timersHook[K, O any] interface {
+		OnTimers(*Batch[K, Timer, O]) error
+	}
 	finishBundleHook[O any] interface{ FinishBundle(*TaskContext[O]) error }
 	endHook[O any]          interface{ OnEnd(*TaskContext[O]) error }
 	visitHook[K, O any]     interface{ OnVisit(*Context[K, O]) error }
@@ -28,11 +31,12 @@ type hook struct {
 	has reflect.Type
 }
 
-func hooksFor[K, O any]() [8]hook {
+func hooksFor[K, O any]() [9]hook {
 	return [...]hook{
 		{"Setup", reflect.TypeFor[setupHook]()},
 		{"StartBundle", reflect.TypeFor[startBundleHook[O]]()},
 		{"OnTimer", reflect.TypeFor[timerHook[K, O]]()},
+		{"OnTimers", reflect.TypeFor[timersHook[K, O]]()},
 		{"OnVisit", reflect.TypeFor[visitHook[K, O]]()},
 		{"OnTick", reflect.TypeFor[tickHook[O]]()},
 		{"FinishBundle", reflect.TypeFor[finishBundleHook[O]]()},
@@ -75,6 +79,12 @@ func checkHooks[F, K, O any](step *plan.Step, timerOption any) (onTimer func(*Co
 		} else if hasTimers = true; onTimer == nil {
 			step.Problem("needs OnTimer to be given a %T that is not nil, and it is given a %T", onTimer, timerOption)
 		}
+	}
+	if function.Implements(reflect.TypeFor[timersHook[K, O]]()) {
+		if hasTimers {
+			step.Problem("has both OnTimer and OnTimers")
+		}
+		hasTimers = true
 	}
 	if hasTimers {
 		step.AddTimers()
@@ -125,6 +135,9 @@ func (i *instance[K, O]) attach(f any, onTimer func(*Context[K, O], Timer) error
 	if h, ok := f.(teardownHook); ok {
 		hooks.Teardown = h.Teardown
 	}
+	if h, ok := f.(timersHook[K, O]); ok {
+		hooks.OnTimers = i.timersTogether(h)
+	}
 	if h, ok := f.(timerHook[K, O]); ok {
 		onTimer = h.OnTimer
 	}
@@ -134,5 +147,22 @@ func (i *instance[K, O]) attach(f any, onTimer func(*Context[K, O], Timer) error
 			i.record.key, i.step.Content = nil, firing
 			return onTimer(&i.record, timerFrom(t))
 		}
+	}
+}
+
+func (i *instance[K, O]) timersTogether(h timersHook[K, O]) func(n int) error {
+	var due task.Keyed[K, Timer]
+	call := (&Batch[K, Timer, O]{ofTimers: true}).calling(i, "OnTimers", func(b *Batch[K, Timer, O]) error {
+		i.step.Content = i.step.Firing
+		b.At(0)
+		return h.OnTimers(b)
+	})
+	return func(n int) error {
+		due.Reset()
+		for index := range n {
+			timer := i.step.TakeTimer(index)
+			due.AddRouted(i.step.Key, timerFrom(timer), i.step.Meta)
+		}
+		return call(&due)
 	}
 }

@@ -134,16 +134,21 @@ func perRecord[F, K, I, O any](in Input[K, I], method func(F) func(*Context[K, O
 
 func perBatch[K, I, O any, F BatchFunction[K, I, O]](in Input[K, I]) Handler[F, K, O] {
 	return handle(in, true, func(instance *instance[K, O], f F) func(*task.Keyed[K, I]) error {
-		b := &Batch[K, I, O]{scope: instance.record.scope, cursor: cursor[K, I, O]{instance: instance}}
-		return b.cursor.over(func() error {
-			b.emitted = slices.Grow(b.emitted[:0], b.Len())[:b.Len()]
-			clear(b.emitted)
-			b.cursor.moveTo(0)
-			instance.step.Warm(b.cursor.batch.Routes, b.cursor.batch, 0)
-			instance.step.Emitted = 0
-			instance.step.Observe("ProcessBatch")
-			return f.ProcessBatch(b)
-		})
+		return new(Batch[K, I, O]).calling(instance, "ProcessBatch", f.ProcessBatch)
+	})
+}
+
+// calling returns what fills b with each batch of records, and calls a hook with it.
+func (b *Batch[K, I, O]) calling(instance *instance[K, O], hook string, f func(*Batch[K, I, O]) error) func(*task.Keyed[K, I]) error {
+	b.scope, b.cursor.instance = instance.record.scope, instance
+	return b.cursor.over(func() error {
+		b.emitted = slices.Grow(b.emitted[:0], b.Len())[:b.Len()]
+		clear(b.emitted)
+		b.cursor.moveTo(0)
+		instance.step.Warm(b.cursor.batch.Routes, b.cursor.batch, 0)
+		instance.step.Emitted = 0
+		instance.step.Observe(hook)
+		return f(b)
 	})
 }
 
@@ -154,6 +159,8 @@ type Batch[K, I, O any] struct {
 	cursor cursor[K, I, O]
 	// emitted counts each record's outputs, which are numbered by it.
 	emitted []uint32
+	// ofTimers says that the step must be told which of them is in hand.
+	ofTimers bool
 }
 
 // Len returns the number of records.
@@ -168,6 +175,9 @@ func (b *Batch[K, I, O]) At(i int) *Context[K, O] {
 	c := &b.cursor
 	c.step.Task.CheckTime()
 	b.emitted[c.index] = c.step.Emitted
+	if b.ofTimers {
+		c.step.TakeTimer(i)
+	}
 	c.moveTo(i)
 	c.step.Emitted = b.emitted[i]
 	return &c.record

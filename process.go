@@ -18,6 +18,7 @@ import (
 //	Setup(c *weir.SetupContext) error
 //	StartBundle(c *weir.TaskContext[O]) error
 //	OnTimer(c *weir.Context[K, O], t weir.Timer) error
+//	OnTimers(b *weir.Batch[K, weir.Timer, O]) error // in its place: many at once, no two of one key
 //	OnVisit(c *weir.Context[K, O]) error // with the option [VisitEvery]
 //	OnTick(c *weir.TaskContext[O]) error // with the option [TickEvery]
 //	FinishBundle(c *weir.TaskContext[O]) error

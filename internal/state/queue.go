@@ -156,6 +156,9 @@ func (q *Queue[V]) Next() int64 {
 	}
 }
 
+// Peek returns the key that [Queue.Pop] would.
+func (q *Queue[V]) Peek() []byte { return q.Key(q.heap.top().slot)[TimeBytes:] }
+
 // Pop removes the value whose time [Queue.Next] has just returned. Its key is the routed key and
 // the name, and is good until the space is recycled.
 func (q *Queue[V]) Pop() (at int64, key []byte, value V) {

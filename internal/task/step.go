@@ -48,6 +48,8 @@ type Hooks struct {
 	// OnTimer and OnVisit are called with a key in hand.
 	OnTimer func(Timer) error
 	OnVisit func() error
+	// OnTimers takes the place of OnTimer. [Step.TakeTimer] gives each of its n timers.
+	OnTimers func(n int) error
 }
 
 // An Observer is told what steps do, for tests.

@@ -48,6 +48,7 @@ type timers struct {
 	current       Timer
 	pending       pendingTimer
 	name, holdKey []byte
+	gathered      []gatheredTimer
 }
 
 // OpenTimers lets a step set timers.
@@ -60,7 +61,7 @@ func (s *Step) OpenTimers() {
 		holds: state.OpenQueue(s.Task.Space, StateOf(s.Node, TimerHolds, state.Nothing)),
 	}
 	due := func(queue *state.Queue[pendingTimer]) Due {
-		return Due{Next: queue.Next, Do: func() error { return s.timers.fireNext(queue) }}
+		return Due{Next: queue.Next, Do: func() error { return s.timers.fireDue(queue) }}
 	}
 	s.OnTime, s.OnClock = append(s.OnTime, due(s.timers.event)), append(s.OnClock, due(s.timers.clock))
 }
@@ -202,6 +203,10 @@ func (ts *timers) fire(timer Timer, routed []byte, pending pendingTimer) error {
 		ts.firing = nil
 		return s.Task.Skip(s.Node, s.Meta, s.Firing())
 	}
+	if s.Hooks.OnTimers != nil {
+		ts.gathered, ts.firing = append(ts.gathered, gatheredTimer{timer, routed, ts.pending}), nil
+		return nil
+	}
 	s.Observe("OnTimer")
 	err := s.Hooks.OnTimer(timer)
 	ts.firing = nil
@@ -219,7 +224,10 @@ func (s *Step) Fire(timer Timer, routed []byte, meta Meta) error {
 			meta = pending.Meta
 		}
 		timer.EventTime = meta.Time
-		return ts.fire(timer, routed, pendingTimer{Meta: meta})
+		if err := ts.fire(timer, routed, pendingTimer{Meta: meta}); err != nil {
+			return err
+		}
+		return ts.fireGathered()
 	})
 }
 
