@@ -131,6 +131,16 @@ func (p *Plan) Problem(site task.Caller, format string, args ...any) {
 	}
 }
 
+// Resite moves a step, and its mistakes so far, to the line of the user's that had a library add it.
+func (s *Step) Resite(site task.Caller) {
+	for i := range s.Plan.problems {
+		if found := &s.Plan.problems[i]; found.site == s.Node.Site {
+			found.site = site
+		}
+	}
+	s.Node.Site = site
+}
+
 func (p *Plan) wiringError() error {
 	lines := make([]string, len(p.problems))
 	for i, found := range p.problems {
