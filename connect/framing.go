@@ -16,7 +16,22 @@ type Framing struct {
 	Append func(payload, value []byte) []byte
 	// NewSplitter returns a splitter for one reader, whose records may have up to limit bytes.
 	NewSplitter func(limit int) Splitter
+
+	// Look, unless nil, is shown ever more of an input's start until it is sure, which it must be
+	// soon, and with atEnd set. It can refuse the input, or say that it has the Variant framing.
+	Look    func(start []byte, atEnd bool) (Verdict, error)
+	Variant *Framing
 }
+
+// A Verdict is what [Framing.Look] makes of an input's start.
+type Verdict int
+
+// The verdicts.
+const (
+	Unsure    Verdict = iota // more data is needed
+	IsUsual                  // the input has the framing that looked
+	IsVariant                // the input has that framing's variant
+)
 
 // A Splitter cuts bytes into frames. A reader that resumes gives a new one the value of the header
 // frame, if there was one, and then goes on from the end of a record or of filler.

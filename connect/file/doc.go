@@ -5,7 +5,8 @@
 // A record is a line, and its offset is the line's number, counted from 1. A UTF-8 byte-order mark,
 // CRLF line endings, blank lines and a missing final newline make no difference to the records.
 // UTF-16 is converted if it starts with a byte-order mark; all other bytes pass as they are. A line
-// over [connect.MaxRecordBytes] becomes a dead letter, and reading goes on.
+// over [connect.MaxRecordBytes] becomes a dead letter, and reading goes on, unless 2 GiB pass with no
+// end of a record.
 //
 // A position holds a fingerprint of the first 512 bytes and of the last 512 that were read. So a
 // file may grow between runs, but one that was truncated or replaced is refused. An edit between

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -16,9 +17,12 @@ const (
 	minReadBytes = 8 << 10
 	maxReadBytes = 64 << 10
 
-	utf8Mark = "\xEF\xBB\xBF"
 	// trimmedBytes is the most by which a line, without its newline, can exceed its record.
-	trimmedBytes = len(utf8Mark) + len("\r")
+	trimmedBytes = len("\r")
+
+	// maxBarrenBytes bounds the time that goes into passing over one record, or blank lines. A small
+	// archive can unpack to much more, and a device can have no end.
+	maxBarrenBytes = 2 << 30
 )
 
 var errLineExtended = errors.New("has grown in the middle of a line that was already read as a record")
@@ -31,9 +35,13 @@ type framer struct {
 	input   io.Reader
 	follow  bool
 	maxLine int
+	// barren counts the bytes read since the last record, up to maxBarren.
+	barren, maxBarren int64
 
 	framing  connect.Framing
 	splitter connect.Splitter // nil for lines
+	// looking says that the framing has yet to see enough of the input's start.
+	looking bool
 
 	// The position: all that has been handed over or passed by.
 	taken      edges
@@ -47,12 +55,13 @@ type framer struct {
 	long     *longLine // set while passing over a line that is too long
 	meanLine int       // in bytes, of recent lines
 
-	atEnd bool  // the last read met io.EOF
-	err   error // final; io.EOF once everything is taken
+	starved bool  // the last call of read gave all the records that there are now
+	atEnd   bool  // the last read met io.EOF
+	err     error // final; io.EOF once everything is taken
 }
 
 func newFramer(input io.Reader, follow bool) *framer {
-	return &framer{input: input, follow: follow, maxLine: connect.MaxRecordBytes}
+	return &framer{input: input, follow: follow, maxLine: connect.MaxRecordBytes, maxBarren: maxBarrenBytes}
 }
 
 func (f *framer) position() position {
@@ -68,6 +77,7 @@ func (f *framer) drained() bool {
 
 // read is [connect.Reader.Read]. A failure waits until the records before it have been handed over.
 func (f *framer) read(ctx context.Context, batch *connect.Batch, limit int) error {
+	f.starved = false
 	for f.err == nil && len(batch.Items) < limit && len(batch.Data) < connect.BatchBytes {
 		if err := ctx.Err(); err != nil {
 			if len(batch.Items) == 0 {
@@ -78,12 +88,14 @@ func (f *framer) read(ctx context.Context, batch *connect.Batch, limit int) erro
 		if f.step(batch, limit) {
 			continue
 		}
-		if f.err == nil && f.atEnd && !f.follow {
+		if f.starved = f.err == nil; f.starved && f.atEnd && !f.follow {
 			f.takeLast(batch)
 		}
 		break
 	}
-	f.shrink()
+	if f.shrink(); len(batch.Items) > 0 {
+		f.barren = 0
+	}
 	if f.err != io.EOF && len(batch.Items) > 0 {
 		return nil
 	}
@@ -93,6 +105,8 @@ func (f *framer) read(ctx context.Context, batch *connect.Batch, limit int) erro
 // step does a bounded amount of work. It reports false if it needs input and there is none.
 func (f *framer) step(batch *connect.Batch, limit int) bool {
 	switch {
+	case f.looking:
+		return f.look()
 	case f.unfinished:
 		return f.finishLine()
 	case f.splitter != nil:
@@ -152,7 +166,13 @@ func (f *framer) readPending(size int) bool {
 }
 
 func (f *framer) fill(p []byte) int {
+	if f.barren > f.maxBarren {
+		f.err = fmt.Errorf("it goes on for more than %d bytes with no end of a record, so it is damaged or in another format; "+
+			"mend it, or choose the codec that wrote it", f.maxBarren)
+		return 0
+	}
 	n, err := f.input.Read(p)
+	f.barren += int64(n)
 	f.atEnd = n == 0 && err == io.EOF
 	if n == 0 && !f.atEnd {
 		f.err = err
@@ -173,7 +193,7 @@ func (f *framer) split(text []byte, batch *connect.Batch, limit int) (used, end 
 			f.searched = len(text) - used
 			break
 		}
-		start, stop := trim(text, used, from+i, lines == 0)
+		start, stop := used, withoutCR(text, used, from+i)
 		if tooLong = stop-start > f.maxLine; tooLong {
 			break
 		}
@@ -199,8 +219,8 @@ func (f *framer) split(text []byte, batch *connect.Batch, limit int) (used, end 
 // takeLast ends the input, whose last line may have no newline. If that line is blank the position
 // stays before it, since it may yet turn out to be the start of a record.
 func (f *framer) takeLast(batch *connect.Batch) {
-	start, stop := trim(f.pending, 0, len(f.pending), f.lines == 0)
-	if stop-start > f.maxLine {
+	last := f.pending[:withoutCR(f.pending, 0, len(f.pending))]
+	if len(last) > f.maxLine {
 		f.startLongLine(f.pending)
 		f.long.add(f.pending)
 	}
@@ -208,9 +228,9 @@ func (f *framer) takeLast(batch *connect.Batch) {
 	case f.long != nil && !f.long.blank:
 		f.endLongLine(batch)
 		f.unfinished = true
-	case f.long == nil && !isBlank(f.pending[start:stop]):
+	case f.long == nil && !isBlank(last):
 		f.lines++
-		batch.AddValue(f.lines, f.pending[start:stop])
+		batch.AddValue(f.lines, last)
 		f.taken.add(f.pending)
 		f.unfinished = true
 	}
@@ -246,15 +266,12 @@ func (f *framer) shrink() {
 	}
 }
 
-// trim narrows the line text[start:stop] to its record.
-func trim(text []byte, start, stop int, first bool) (int, int) {
-	if first && stop-start >= len(utf8Mark) && string(text[start:start+len(utf8Mark)]) == utf8Mark {
-		start += len(utf8Mark)
-	}
+// withoutCR returns where the record in the line text[start:stop] ends.
+func withoutCR(text []byte, start, stop int) int {
 	if stop > start && text[stop-1] == '\r' {
-		stop--
+		return stop - 1
 	}
-	return start, stop
+	return stop
 }
 
 // isBlank knows only ASCII white space, since the text need not be UTF-8.

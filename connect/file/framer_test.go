@@ -1,6 +1,7 @@
 package file
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +32,7 @@ func (t *trickle) Read(p []byte) (int, error) {
 
 // modelLines frames text in the most obvious way.
 func modelLines(text string, maxLine int, follow bool) []string {
-	lines := strings.Split(strings.TrimPrefix(text, utf8Mark), "\n")
+	lines := strings.Split(text, "\n")
 	if follow {
 		lines = lines[:len(lines)-1]
 	}
@@ -89,8 +90,8 @@ func checkFramer(t *testing.T, text string, seed uint64, maxLine int) {
 
 func FuzzFramer(f *testing.F) {
 	f.Add("a\nb", uint64(1), uint8(9))
-	f.Add(utf8Mark+"abcd\r\n \t\n\nabcde\r\n        \nabcdefghijkl\r", uint64(2), uint8(3))
-	f.Add(utf8Mark+"         \n\r\r\nx\r\r\n"+utf8Mark, uint64(3), uint8(2))
+	f.Add("abcd\r\n \t\n\nabcde\r\n        \nabcdefghijkl\r", uint64(2), uint8(3))
+	f.Add("         \n\r\r\nx\r\r\n", uint64(3), uint8(2))
 	f.Fuzz(func(t *testing.T, text string, seed uint64, maxLine uint8) {
 		checkFramer(t, text, seed, int(maxLine)+1)
 	})
@@ -104,7 +105,7 @@ func TestFramerMatchesModel(t *testing.T) {
 		if seed%10 == 0 {
 			scale = 3 * maxReadBytes >> rng.IntN(5)
 		}
-		parts := []string{"\n", "\n", "\r\n", "\r", utf8Mark, "ab", strings.Repeat(" ", scale/2), strings.Repeat("x", scale/3)}
+		parts := []string{"\n", "\n", "\r\n", "\r", "ab", strings.Repeat(" ", scale/2), strings.Repeat("x", scale/3)}
 		var text strings.Builder
 		for range rng.IntN(30) {
 			text.WriteString(parts[rng.IntN(len(parts))])
@@ -151,6 +152,32 @@ func TestFramerNeverHoldsAnOverlongLine(t *testing.T) {
 	}
 }
 
-type readerFunc func([]byte) (int, error)
+func TestInputWithNoEndOfARecordIsGivenUp(t *testing.T) {
+	const most = 1 << 20
+	for _, name := range []string{"text", "yson"} {
+		for _, filler := range []byte("x\n") {
+			read := 0
+			f := newFramer(readerFunc(func(p []byte) (int, error) {
+				read += len(p)
+				return copy(p, bytes.Repeat([]byte{filler}, len(p))), nil
+			}), false)
+			if f.maxLine, f.maxBarren = 1000, most; name != "text" {
+				f.useFraming(FramingOf(t, name))
+			}
+			err := f.read(t.Context(), new(connect.Batch), 1)
+			if !strings.Contains(fmt.Sprint(err), "no end of a record") || read > most+maxReadBytes {
+				t.Errorf("%s of %q: got %v after %d bytes", name, filler, err, read)
+			}
+		}
+	}
 
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+	f := newFramer(strings.NewReader(strings.Repeat("x\n", most)), false)
+	f.maxBarren = most
+	var err error
+	for err == nil {
+		err = f.read(t.Context(), new(connect.Batch), 4096)
+	}
+	if err != io.EOF {
+		t.Errorf("a long input of short records gave %v", err)
+	}
+}

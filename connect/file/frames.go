@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/weirstream/weir/connect"
 )
@@ -20,15 +19,38 @@ func (choose framingChoice) of(partition string) (connect.Framing, error) {
 	return choose(partition)
 }
 
-// useFraming sets the framing of a framer that has read nothing.
+// useFraming sets the framing of a framer that has taken nothing.
 func (f *framer) useFraming(framing connect.Framing) {
-	if f.framing = framing; framing.NewSplitter != nil {
+	if f.framing, f.splitter, f.looking = framing, nil, framing.Look != nil; framing.NewSplitter != nil {
 		f.splitter = framing.NewSplitter(f.maxLine)
 	}
 }
 
-// resumeHeader shows the splitter the header that lies before a position.
-func (f *framer) resumeHeader(at position) error {
+// look lets the framing judge the input by its start. It reports false if it needs input and there is none.
+func (f *framer) look() bool {
+	verdict, err := f.framing.Look(f.pending, f.atEnd && !f.follow)
+	switch {
+	case err != nil:
+		f.err = err
+		return false
+	case verdict == connect.Unsure:
+		return f.readPending(max(minReadBytes, len(f.pending))) || f.err == nil && f.atEnd && !f.follow
+	case verdict == connect.IsVariant:
+		f.useFraming(*f.framing.Variant)
+	}
+	f.looking = false
+	return true
+}
+
+// resumeFraming takes up the framing that a position has, and shows its splitter the header.
+func (f *framer) resumeFraming(at position) error {
+	if at.text.size == 0 {
+		return nil // nothing was taken, so the start is looked at again
+	}
+	if variant := f.framing.Variant; variant != nil && variant.Name == at.framing {
+		f.useFraming(*variant)
+	}
+	f.looking = false
 	if err := at.checkFraming(f.framing); err != nil || at.header == "" {
 		return err
 	}
@@ -41,7 +63,7 @@ func (f *framer) resumeHeader(at position) error {
 func (f *framer) stepFrames(batch *connect.Batch, limit int) bool {
 	isFinal := f.atEnd && !f.follow
 	if f.searched < len(f.pending) || isFinal {
-		if f.takeMark(isFinal) && f.takeFrames(batch, limit, isFinal) {
+		if f.takeFrames(batch, limit, isFinal) {
 			return true
 		}
 		if f.searched = len(f.pending); isFinal {
@@ -56,19 +78,6 @@ func (f *framer) stepFrames(batch *connect.Batch, limit int) bool {
 	for f.readPending(maxReadBytes) && len(f.pending) < min(2*held, f.maxLine) {
 	}
 	return len(f.pending) > held || f.atEnd && !f.follow
-}
-
-// takeMark passes over a UTF-8 byte-order mark. It reports false if it is too soon to tell.
-func (f *framer) takeMark(isFinal bool) bool {
-	if f.framing.Binary || f.taken.size > 0 || f.long != nil {
-		return true
-	}
-	if rest, found := bytes.CutPrefix(f.pending, []byte(utf8Mark)); found {
-		f.taken.add([]byte(utf8Mark))
-		f.pending = rest
-		return true
-	}
-	return isFinal || len(f.pending) > len(utf8Mark) || !strings.HasPrefix(utf8Mark, string(f.pending))
 }
 
 // takeFrames moves frames from pending to the batch. It reports false if it stopped for want of one.

@@ -3,6 +3,7 @@ package file
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,10 @@ import (
 
 // FramingOf returns the framing of a codec, for records with the columns a and b.
 func FramingOf(t testing.TB, name string) connect.Framing {
+	if name == "json" { // only a source knows arrays
+		framing, _ := formats.NewSource(codec.JSON[struct{ A, B string }]()).Framing("")
+		return framing
+	}
 	format := formats.NewSink(codec.JSON[struct{ A, B string }]())
 	err := format.Bind("out", spec.Sink{Codec: name})
 	framing, fitErr := format.FitTo("")
@@ -42,7 +47,7 @@ func frameAll(t *testing.T, framing connect.Framing, text string, limit int, rng
 		f.maxLine, f.taken, f.lines, f.unfinished = limit, from.taken, from.lines, from.unfinished
 		f.useFraming(framing)
 		at, err := parsePosition(from.position().encode())
-		if at.framing = framing.Name; errors.Join(err, f.resumeHeader(at)) != nil {
+		if errors.Join(err, f.resumeFraming(at)) != nil {
 			t.Fatalf("cannot resume at %+v", from.position())
 		}
 		return f
@@ -89,7 +94,7 @@ var framedTexts = []struct {
 	codec, text string
 	want        []string // how each record, and then any error, starts
 }{
-	{"csv", utf8Mark + "Title\r\nb;a\r\n\r\n\"1\r\n\";2\r\n;\r\n3;4", []string{"4:\"1\r\n\";2", "7:3;4"}},
+	{"csv", "Title\r\nb;a\r\n\r\n\"1\r\n\";2\r\n;\r\n3;4", []string{"4:\"1\r\n\";2", "7:3;4"}},
 	{"csv", "a,b\n123456789,0123\n1,\"2\n3,4\n5,6\n7,8\"\n", []string{tooLarge("2:12345678", 15), `3:1,"2`, "4:3,4", "5:5,6", `6:7,8"`}},
 	{"csv", "a,b\n123456,8\r\n123456789", []string{"2:123456,8", tooLarge("3:12345678", 9)}},
 	{"csv", "a,b", nil},
@@ -100,10 +105,23 @@ var framedTexts = []struct {
 	{"cbor", "\x01a\x80", []string{"1:a", "record 2, which starts at byte 2: it is cut short inside its length"}},
 	{"cbor", "\x20abc", []string{"record 1, which starts at byte 0: it is cut short by 29 bytes"}},
 	{"cbor", "\xFF\xFF\xFF\xFF\x0F", []string{"record 1, which starts at byte 0: its length is not a varint"}},
-	{"yson", utf8Mark + "1; \";\";\r\n{a=\x01\x02;};x", []string{"1:1", `2:";"`, "3:{a=\x01\x02;}", "4:x"}},
+	{"yson", "1; \";\";\r\n{a=\x01\x02;};x", []string{"1:1", `2:";"`, "3:{a=\x01\x02;}", "4:x"}},
 	{"yson", "[\"\\\";]\";\x01\x04];;\x03]]]]]]]];\x02\x80;];1;", []string{tooLarge("1:[\"\\\";]\";", 28), "2:1"}},
 	{"yson", "1;{a=1;b=2;c=3;", []string{"1:1", "record 2, which starts at byte 2: yson: the item is over the size limit and has no end"}},
 	{"yson", "1;\x01\x01;", []string{"1:1", "record 2, which starts at byte 2: yson: invalid binary length"}},
+	{"json", " \r\n[\r\n  {\"a\":\n1},\n  {} \n]\n\n", []string{"1:{\"a\":\n1}", "2:{}"}},
+	{"json", `[{"],":1},"\"]\\",[1,2],NaN,]`, []string{`1:{"],":1}`, `2:"\"]\\"`, "3:[1,2]", "4:NaN"}},
+	{"json", "[{}]\n[]\n[{},{}]", []string{"1:{}", "2:{}", "3:{}"}},
+	{"json", `[{"a":["],",3]},{}]`, []string{tooLarge(`1:{"a":["]`, 15), "2:{}"}},
+	{"json", " [ ] \n", nil},
+	{"json", "[]\n{}\n", []string{"1:[]", "2:{}"}},
+	{"json", "[INFO]\n\n{}", []string{"1:[INFO]", "3:{}"}},
+	{"json", "[", []string{"record 1, which starts at byte 0: json: the array has no end"}},
+	{"json", "[{},{}", []string{"1:{}", "record 2, which starts at byte 3: json: the array has no end"}},
+	{"json", "[{},{12345678", []string{"1:{}", "record 2, which starts at byte 3: json: the array has no end"}},
+	{"json", "[{}]\n{}", []string{"1:{}", "record 2, which starts at byte 3: json: something follows the end"}},
+	{"json", "[{},{\"a\n},{}]", []string{"1:{}", "record 2, which starts at byte 3: json: a string runs past"}},
+	{"json", "[{}},{}]", []string{"record 1, which starts at byte 0: json: a } closes nothing"}},
 }
 
 func TestFramesAreTheSameHoweverTheyCome(t *testing.T) {
@@ -166,7 +184,7 @@ func FuzzDelimitedFrames(f *testing.F) {
 func FuzzFragmentFrames(f *testing.F) {
 	fuzzFrames(f, "yson", func(t *testing.T, text string, got []string) {
 		want := 0
-		for rest := bytes.TrimPrefix([]byte(text), []byte(utf8Mark)); len(rest) > 0; {
+		for rest := []byte(text); len(rest) > 0; {
 			size, item, err := yson.Split(rest, true)
 			if item != nil || err != nil {
 				want++
@@ -181,12 +199,33 @@ func FuzzFragmentFrames(f *testing.F) {
 	})
 }
 
+// FuzzArrayFrames checks that a sound array gives the elements that the JSON library finds.
+func FuzzArrayFrames(f *testing.F) {
+	fuzzFrames(f, "json", func(t *testing.T, text string, got []string) {
+		var elements []json.RawMessage
+		if json.Unmarshal([]byte(text), &elements) != nil || len(elements) == 0 || elements[0][0] != '{' {
+			return
+		}
+		if len(got) != len(elements) {
+			t.Fatalf("got %q, want %q", got, elements)
+		}
+		for i, element := range elements {
+			if got[i] != fmt.Sprintf("%d:%s", i+1, element) && !strings.Contains(got[i], "too large") {
+				t.Fatalf("got %q, want %q", got[i], element)
+			}
+		}
+	})
+}
+
 func TestFramerNeverHoldsAnOverlongFrame(t *testing.T) {
 	const limit = 1 << 18
 	long := strings.Repeat("x", 16*limit)
-	for name, value := range map[string]string{"csv": long, "cbor": long, "yson": `"` + long + `"`} {
+	for name, value := range map[string]string{"csv": long, "cbor": long, "yson": `"` + long + `"`, "json": "[{" + long + "},next]"} {
 		framing := FramingOf(t, name)
-		input := bytes.NewReader(framing.Append(framing.Append(framing.Header, []byte(value)), []byte("next")))
+		input := bytes.NewReader([]byte(value))
+		if framing.Append != nil {
+			input.Reset(framing.Append(framing.Append(framing.Header, []byte(value)), []byte("next")))
+		}
 		var f *framer
 		f = newFramer(readerFunc(func(p []byte) (int, error) {
 			if cap(f.buffer) > limit+2*maxReadBytes {

@@ -15,23 +15,19 @@ type longLine struct {
 	preview []byte
 	// seen runs ahead of the framer's position, which must stay before the line until it ends.
 	seen  edges
-	start int64 // where the record begins, after any byte-order mark
 	blank bool
 }
 
 func (l *longLine) add(text []byte) {
-	mark := max(0, l.start-l.seen.size)
-	l.blank = l.blank && isBlank(text[mark:])
+	l.blank = l.blank && isBlank(text)
 	l.seen.add(text)
 }
 
 // startLongLine notes that text begins with an overlong line. It takes none of it.
 func (f *framer) startLongLine(text []byte) {
-	start, _ := trim(text, 0, len(text), f.lines == 0)
 	f.long = &longLine{
-		preview: bytes.Clone(text[start : start+min(previewBytes, f.maxLine)]),
+		preview: bytes.Clone(text[:min(previewBytes, f.maxLine)]),
 		seen:    f.taken,
-		start:   f.taken.size + int64(start),
 		blank:   true,
 	}
 	f.searched = 0
@@ -52,13 +48,12 @@ func (f *framer) passLongLine(batch *connect.Batch) bool {
 }
 
 func (f *framer) endLongLine(batch *connect.Batch) {
-	line := f.long
+	line, size := f.long, f.long.seen.size-f.taken.size
 	f.long, f.taken = nil, line.seen
 	f.lines++
 	if line.blank {
 		return
 	}
-	size := line.seen.size - line.start
 	if line.seen.endsWith('\r') {
 		size--
 	}

@@ -74,7 +74,7 @@ func pumpPath(path string) *pump {
 		defer closeFile()
 		defer context.AfterFunc(ctx, closeFile)()
 		if isGzipName(path) {
-			return p.drain(ctx, &unpacker{input: file})
+			return p.drain(ctx, newUnpacker(file, false))
 		}
 		return p.drain(ctx, file)
 	})

@@ -43,10 +43,10 @@ func (w *watchedFile) Read(p []byte) (int, error) {
 
 // A fileReader reads a regular file.
 type fileReader struct {
-	raw    watchedFile
-	text   textReader
-	framer *framer
-	packed bool
+	raw     watchedFile
+	text    textReader
+	framer  *framer
+	archive *unpacker // nil unless the file is packed
 	// parked is the position of a reader that was opened at the end of a sequential file. Working
 	// through that file again is put off until it grows.
 	parked *position
@@ -60,16 +60,17 @@ func openFile(ctx context.Context, path string, framing connect.Framing, stored 
 		}
 		return nil, inputError(path, err)
 	}
-	r := &fileReader{raw: watchedFile{file: file, follow: follow}, packed: isGzipName(path)}
+	r := &fileReader{raw: watchedFile{file: file, follow: follow}}
 	r.text = textReader{input: &r.raw, follow: follow, decided: framing.Binary}
-	if r.packed {
-		r.text.input = &unpacker{input: &r.raw, follow: follow}
+	if isGzipName(path) {
+		r.archive = newUnpacker(&r.raw, follow)
+		r.text.input = r.archive
 	}
 	r.framer = newFramer(&r.text, follow)
 	r.framer.useFraming(framing)
 	if stored != nil {
 		if err := r.resume(ctx, stored); err != nil {
-			_ = file.Close() // nothing was written
+			_ = r.Close() // nothing was written
 			return nil, inputError(path, err)
 		}
 	}
@@ -79,7 +80,7 @@ func openFile(ctx context.Context, path string, framing connect.Framing, stored 
 func (r *fileReader) resume(ctx context.Context, stored []byte) error {
 	at, err := parsePosition(stored)
 	if err == nil {
-		err = r.framer.resumeHeader(at)
+		err = r.framer.resumeFraming(at)
 	}
 	if err != nil {
 		return err
@@ -118,11 +119,11 @@ func (r *fileReader) unpark(ctx context.Context) error {
 
 // seek moves a reader that has read nothing to a position, and checks that it is this file's.
 func (r *fileReader) seek(ctx context.Context, at position) error {
-	utf16, err := startsAsUTF16(r.raw.file)
+	converted, err := isConvertedFile(r.raw.file)
 	if err != nil {
 		return err
 	}
-	if r.packed || utf16 && !r.framer.framing.Binary {
+	if r.archive != nil || converted && !r.framer.framing.Binary {
 		err = r.discard(ctx, at.text)
 	} else {
 		err = r.raw.seen.load(r.raw.file, at.text)
@@ -164,13 +165,18 @@ func (r *fileReader) discard(ctx context.Context, want fingerprint) error {
 	return nil
 }
 
-func (r *fileReader) sequential() bool { return r.packed || r.text.utf16 != nil }
+func (r *fileReader) sequential() bool { return r.archive != nil || r.text.decoder != nil }
 
 func (r *fileReader) Read(ctx context.Context, batch *connect.Batch, limit int) error {
 	err := r.read(ctx, batch, limit)
-	batch.Progress = r.framer.taken.size
-	if r.parked != nil || r.sequential() || err == io.EOF {
+	switch {
+	case r.parked != nil || err == io.EOF || r.sequential() && r.framer.starved:
 		batch.Progress = r.raw.seen.size
+	case r.sequential():
+		// All of the file may be in buffers, but progress that reaches its size says that no record is left.
+		batch.Progress = max(r.raw.seen.size-1, 0)
+	default:
+		batch.Progress = r.framer.taken.size
 	}
 	if err != nil && err != io.EOF {
 		return inputError(r.raw.file.Name(), err)
@@ -203,4 +209,9 @@ func (r *fileReader) Position() []byte {
 	return at.encode()
 }
 
-func (r *fileReader) Close() error { return r.raw.file.Close() }
+func (r *fileReader) Close() error {
+	if r.archive != nil {
+		r.archive.close()
+	}
+	return r.raw.file.Close()
+}

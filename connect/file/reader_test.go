@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -158,9 +159,6 @@ func TestExtendedFile(t *testing.T) {
 
 func TestFollowByteByByte(t *testing.T) {
 	for name, content := range forms(t, "a\n😀\n\nb\nunfinished") {
-		if strings.HasSuffix(name, ".gz") {
-			continue
-		}
 		path := tempFile(t, name, "")
 		r := openReader(t, path, nil, true)
 		var got []string
@@ -185,6 +183,44 @@ func TestFollowArchive(t *testing.T) {
 	wantNext(t, r, "2:b")
 	wantNext(t, reopened, "2:b")
 	wantLines(t, readAll(t, openReader(t, path, r.Position(), false)), "3:c")
+}
+
+func TestHalfCopiedArchiveIsWaitedFor(t *testing.T) {
+	noLeaks(t)
+	text := numbered(10_000)
+	want, archive := readAll(t, openReader(t, tempFile(t, "in", text), nil, false)), pack(t, text)
+	for _, reopens := range []bool{false, true} {
+		path := tempFile(t, "in.gz", "")
+		r := openReader(t, path, nil, true)
+		var got []string
+		for piece := range slices.Chunk([]byte(archive), len(archive)/7) {
+			if extend(t, path, string(piece)); reopens {
+				r = openReader(t, path, r.Position(), true)
+			}
+			for isBehind := true; isBehind; {
+				more, err := readOnce(t, r, 1000)
+				check(t, err)
+				got, isBehind = append(got, more...), len(more) > 0
+			}
+		}
+		wantLines(t, got, want...)
+	}
+}
+
+func TestProgressReachesTheSizeOnlyWithTheLastRecord(t *testing.T) {
+	for name, content := range forms(t, "a\nb\n") {
+		r := openReader(t, tempFile(t, name, content), nil, true)
+		for _, limit := range []int{1, 2} {
+			var batch connect.Batch
+			if check(t, r.Read(t.Context(), &batch, limit)); (batch.Progress == int64(len(content))) != (limit == 2) {
+				t.Errorf("%s: after record %d the progress is %d of %d", name, limit, batch.Progress, len(content))
+			}
+		}
+	}
+}
+
+func TestLineShorterThanAMarkDoesNotWait(t *testing.T) {
+	wantNext(t, openReader(t, tempFile(t, "in", "a\n"), nil, true), "1:a")
 }
 
 func TestFollowNoticesChanges(t *testing.T) {

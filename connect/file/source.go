@@ -22,8 +22,8 @@ import (
 // read once, under a name that is not a symbolic link if it has one. A name that ends in .gz is
 // unpacked. A path that is not [Replayable], such as a FIFO or /dev/stdin, is read as by [Reader].
 //
-// When a file is followed, its last line waits for its newline, and it is an error if the file is
-// truncated, removed or replaced under its name.
+// When a file is followed, its last line waits for its newline and an archive for its rest, and it
+// is an error if the file is truncated, removed or replaced under its name.
 func Source(pattern string) connect.Source { return &source{pattern: pattern} }
 
 type source struct {
@@ -133,8 +133,8 @@ func inspect(name string) (match, error) {
 	if err != nil {
 		return match{}, err
 	}
-	utf16, err := startsAsUTF16(file)
-	m.Size, m.Sequential = info.Size(), utf16 || isGzipName(name)
+	converted, err := isConvertedFile(file)
+	m.Size, m.Sequential = info.Size(), converted || isGzipName(name)
 	return m, cmp.Or(err, file.Close())
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -70,7 +71,8 @@ func (c *choice[T]) notTable(name string, why error) error {
 // A Source is the format of a source's records. Each file of a glob may have its own.
 type Source[T any] struct {
 	choice[T]
-	options csv.Options
+	options          csv.Options
+	allowUndecodable bool
 }
 
 // NewSource returns the format of a source with the pipeline's codec.
@@ -88,7 +90,7 @@ func (s *Source[T]) Bind(name string, settings spec.Source) error {
 	if err != nil {
 		return err
 	}
-	s.options = csv.NewOptions(section, parser, settings.DecimalComma)
+	s.options, s.allowUndecodable = csv.NewOptions(section, parser, settings.DecimalComma), settings.AllowUndecodable
 	timed, readsTimes := s.Codec.(timeReader[T])
 	switch {
 	case IsTable(settings.Codec):
@@ -114,8 +116,19 @@ type timeReader[T any] interface {
 
 // Framing says how the records lie in a file or stream.
 func (s *Source[T]) Framing(path string) (connect.Framing, error) {
+	framing, err := s.framing(path)
+	if isText := framing.ByLine || slices.Contains([]string{"json", "text"}, s.CodecName()); isText && !s.allowUndecodable {
+		framing = refusingOtherEncodings(framing)
+	}
+	return framing, err
+}
+
+func (s *Source[T]) framing(path string) (connect.Framing, error) {
 	name := s.tableIn(path)
-	if name == "" {
+	switch {
+	case name == "" && s.CodecName() == "json":
+		return jsonFraming(reflect.TypeFor[T]()), nil
+	case name == "":
 		return framingOf(s.Codec), nil
 	}
 	table := csv.New[T](name, s.options)

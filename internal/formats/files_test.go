@@ -116,6 +116,46 @@ func TestResumedRunKeepsBothHeaders(t *testing.T) {
 	}
 }
 
+func TestArrayIsReadAsItsElementsFromAnyPosition(t *testing.T) {
+	const a, b = `{"name":"a","size":1}` + "\n", `{"name":"b],","size":0}` + "\n"
+	for name, pack := range map[string]func(string) string{
+		"in.json":    func(text string) string { return text },
+		"in.json.gz": func(text string) string { return packed(t, "\uFEFF"+text) },
+	} {
+		inFolder(t, nil)
+		text := ""
+		for _, step := range [][2]string{{"\n[\n", ""}, {"  {\n    \"name\": \"a\",\n    \"size\": 1\n  },\n  {\"name\":\"b],", a}, {"\"}, 7\n]\n", a + b}} {
+			text += step[0]
+			check(t, os.WriteFile(name, []byte(pack(text)), 0o600))
+			check(t, run(t, events, app.Config{State: "state", Until: app.UntilCaughtUp}, name, "out"))
+			equal(t, content(t, "out"), step[1])
+		}
+		for range 2 { // to complete, and to find that it is
+			check(t, run(t, events, app.Config{State: "state"}, name, "out"))
+		}
+		equal(t, content(t, "out"), a+b)
+		wantError(t, errors.New(content(t, "letters")), `"line":3`)
+	}
+}
+
+func TestOnlyRecordsThatCannotBeArraysAreElements(t *testing.T) {
+	inFolder(t, map[string]string{"in": "[1,2]\n[3]\n"})
+	check(t, run(t, copying(codec.JSON[[]int]()), app.Config{}, "in", "lists"))
+	equal(t, content(t, "lists"), "[1,2]\n[3]\n")
+	check(t, run(t, copying(codec.JSON[int]()), app.Config{}, "in", "numbers"))
+	equal(t, content(t, "numbers"), "1\n2\n3\n")
+}
+
+func TestWideTextWithNoMarkIsRefused(t *testing.T) {
+	inFolder(t, map[string]string{"little": utf16(t, "a\n")[2:], "big": "\x00a\x00\n", "utf32": "\xFF\xFE\x00\x00a\x00\x00\x00", "in.csv": utf16(t, "name,size\n")[2:]})
+	for _, name := range []string{"little", "big", "utf32", "in.csv"} {
+		wantError(t, run(t, copying(codec.Text()), app.Config{}, name, "out"), "save it as UTF-8")
+		wantError(t, run(t, events, app.Config{Overwrite: true}, name, "out"), "save it as UTF-8")
+	}
+	check(t, run(t, copying(codec.Bytes()), app.Config{}, "big", "as-bytes"))
+	check(t, run(t, copying(codec.Text()), app.Config{}, "big", "allowed", "sources.in.allow_undecodable=true"))
+}
+
 func TestHeaderLeftByACrashBeforeTheFirstCommitIsNotForeign(t *testing.T) {
 	inFolder(t, map[string]string{"in": "", "out.csv": "name,si"})
 	check(t, run(t, events, app.Config{State: "state"}, "in", "out.csv"))

@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -27,6 +28,27 @@ func framingOf(c any) connect.Framing {
 		}
 	}
 	return connect.Framing{}
+}
+
+var errWideText = errors.New("it has a zero byte at its start, so it is binary, UTF-32, or UTF-16 with no byte-order mark; " +
+	"save it as UTF-8, or as UTF-16 with a mark")
+
+// refusingOtherEncodings stops what would else pass for valid UTF-8, with a zero beside each letter.
+func refusingOtherEncodings(framing connect.Framing) connect.Framing {
+	next := framing.Look
+	framing.Look = func(start []byte, atEnd bool) (connect.Verdict, error) {
+		const unitBytes = 2
+		switch {
+		case bytes.IndexByte(start[:min(len(start), unitBytes)], 0) >= 0:
+			return connect.Unsure, errWideText
+		case len(start) < unitBytes && !atEnd:
+			return connect.Unsure, nil
+		case next != nil:
+			return next(start, atEnd)
+		}
+		return connect.IsUsual, nil
+	}
+	return framing
 }
 
 func appendDelimited(payload, value []byte) []byte {

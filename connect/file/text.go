@@ -1,54 +1,62 @@
 package file
 
 import (
+	"bytes"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-const utf16MarkBytes = 2
+// newDecoder is all that turns bytes into text: it obeys and drops a byte-order mark, and passes on
+// whatever has none.
+func newDecoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
 
-func isUTF16Mark(start []byte) bool {
-	return string(start) == "\xFF\xFE" || string(start) == "\xFE\xFF"
+// markBytes is how much of its input the decoder looks at.
+const markBytes = 3
+
+// isConverted reports whether the decoder changes an input with this start. One that it does not can
+// be read straight into batches, and resumed at an offset.
+func isConverted(start []byte) bool {
+	text, _, _ := transform.Bytes(newDecoder(), start)
+	return !bytes.Equal(text, start)
 }
 
-// startsAsUTF16 reports whether a file begins with a UTF-16 byte-order mark.
-func startsAsUTF16(file io.ReaderAt) (bool, error) {
-	var start [utf16MarkBytes]byte
+func isConvertedFile(file io.ReaderAt) (bool, error) {
+	var start [markBytes]byte
 	n, err := file.ReadAt(start[:], 0)
 	if err != nil && err != io.EOF {
 		return false, err
 	}
-	return isUTF16Mark(start[:n]), nil
+	return isConverted(start[:n]), nil
 }
 
-// A textReader converts its input to UTF-8 if it starts with a UTF-16 byte-order mark, and else
-// passes it on. Unlike a [transform.Reader] it can go on after the input has paused or ended, even
-// in the middle of a character.
+// A textReader applies the decoder. Unlike a [transform.Reader] it can go on after the input has
+// paused or ended, even in the middle of a character.
 type textReader struct {
 	input  io.Reader
 	follow bool
 
 	decided bool
-	utf16   transform.Transformer // nil unless the input is UTF-16
+	decoder transform.Transformer // nil unless the input is converted
 	buffer  []byte
 	held    []byte // read from the input and not yet passed on
 }
 
 func (t *textReader) Read(p []byte) (int, error) {
 	for !t.decided {
-		n, err := t.hold(utf16MarkBytes)
+		n, err := t.hold(markBytes)
 		if n == 0 && (err != io.EOF || t.follow) {
 			return 0, err
 		}
-		t.decided = n == 0 || len(t.held) == utf16MarkBytes
-		if isUTF16Mark(t.held) {
-			t.utf16 = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder()
+		// A line that is shorter than a mark must not wait for the next.
+		t.decided = n == 0 || len(t.held) == markBytes || bytes.Contains(t.held, []byte("\n"))
+		if t.decided && isConverted(t.held) {
+			t.decoder = newDecoder()
 		}
 	}
 	switch {
-	case t.utf16 != nil:
+	case t.decoder != nil:
 		return t.convert(p)
 	case len(t.held) > 0:
 		n := copy(p, t.held)
@@ -61,7 +69,7 @@ func (t *textReader) Read(p []byte) (int, error) {
 
 func (t *textReader) convert(p []byte) (int, error) {
 	for ended := false; ; {
-		n, used, err := t.utf16.Transform(p, t.held, ended)
+		n, used, err := t.decoder.Transform(p, t.held, ended)
 		t.held = t.held[used:]
 		switch {
 		case n > 0 || err == transform.ErrShortDst:
