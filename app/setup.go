@@ -14,7 +14,7 @@ import (
 )
 
 // Validate makes the checks of [Start] that need no state: of the wiring, the spec, the bindings and
-// the files that they name. It opens no store, resource or output, and writes nothing. On Kafka it
+// the files and tables that they name. It opens no store, resource or output, and writes nothing. On Kafka it
 // also checks the topics, and that the program can take over from the pipeline that has run there.
 //
 // A source or sink that is unbound is no error, so that a pipeline can be checked away from its

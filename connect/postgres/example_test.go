@@ -25,7 +25,7 @@ func Example() {
 		weir.ProcessFunc("count", weir.KeyBy(weir.Read(p, words), strings.ToLower), func(c *weir.Context[string, string], _ string) error {
 			totals.Mut(c).Times++
 			return nil
-		}, weir.Uses(totals))
+		}, weir.Uses(totals)).Discard()
 	}
 
 	job, err := app.Start(context.Background(), "words", build, app.Config{State: "state", Spec: &spec.Spec{

@@ -85,6 +85,10 @@ type record []byte
 
 // partsOf reads an epoch's payloads.
 func partsOf(payloads [][]byte, mostBytes int) (parts []*part, err error) {
+	left := 0
+	for _, data := range payloads {
+		left += len(data)
+	}
 	var header []byte
 	var p *part
 	for _, data := range payloads {
@@ -95,26 +99,47 @@ func partsOf(payloads [][]byte, mostBytes int) (parts []*part, err error) {
 				if end = skipCells(data, 4, 2*int(bigEndian.Uint16(data[2:]))); end > 0 && !bytes.Equal(header, data[:end]) {
 					header, p = data[:end], nil
 				}
-			case (kind == kindRow || kind == kindDelete) && header != nil:
+			case isRecord(kind) && header != nil:
 				if p == nil || p.bytes >= mostBytes {
 					if p, err = newPart(header); err != nil {
 						return nil, err
 					}
 					parts = append(parts, p)
 				}
-				if end = skipCells(data, 1, len(p.names)); end > 0 {
-					p.records, p.bytes = append(p.records, data[:end]), p.bytes+end
-					_, _ = p.digest.Write(data[:end]) // it cannot fail
-				}
+				end = p.take(data, mostBytes, left)
 			}
 			if end < 0 {
 				return nil, errPayload
 			}
-			data = data[end:]
+			data, left = data[end:], left-end
 		}
 	}
 	return parts, nil
 }
+
+func isRecord(kind byte) bool { return kind == kindRow || kind == kindDelete }
+
+// take adds the records that data starts with until the part is full, and returns where it stopped, or
+// -1 if one is cut short. The epoch has so many bytes left, from the start of data.
+func (p *part) take(data []byte, mostBytes, left int) (at int) {
+	for at < len(data) && isRecord(data[at]) && p.bytes < mostBytes {
+		end := skipCells(data, at+1, len(p.names))
+		if end < 0 {
+			return -1
+		}
+		if len(p.records) == sampleRecords {
+			p.records = slices.Grow(p.records, withSlack(min(left, mostBytes)/(p.bytes/sampleRecords)))
+		}
+		p.records, p.bytes, at = append(p.records, data[at:end]), p.bytes+end-at, end
+	}
+	_, _ = p.digest.Write(data[:at]) // it cannot fail
+	return at
+}
+
+// sampleRecords is how many are looked at to size a slice for all, which would otherwise be moved many times.
+const sampleRecords = 256
+
+func withSlack(n int) int { return n + n/8 }
 
 func newPart(header []byte) (*part, error) {
 	p := new(part)
@@ -180,13 +205,15 @@ func (r record) cell(place int) []byte {
 func arraysOf(records []record, wires []wire) [][]byte {
 	arrays := make([][]byte, len(wires))
 	for i, w := range wires {
-		const dimensions, mayHaveNulls, firstIndex, usualCellBytes = 1, 1, 1, 12
-		arrays[i] = make([]byte, 0, (2+len(records))*usualCellBytes)
+		const dimensions, mayHaveNulls, firstIndex = 1, 1, 1
 		for _, word := range []uint32{dimensions, mayHaveNulls, wireOIDs[w].element, uint32(len(records)), firstIndex} {
 			arrays[i] = bigEndian.AppendUint32(arrays[i], word)
 		}
 	}
-	for _, r := range records {
+	for n, r := range records {
+		for i := 0; n == sampleRecords && i < len(arrays); i++ {
+			arrays[i] = slices.Grow(arrays[i], min(withSlack(len(arrays[i])/n*len(records)), partBytes))
+		}
 		cells := r[1:]
 		for i := range arrays {
 			size := cellBytes(cells)
