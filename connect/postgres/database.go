@@ -78,14 +78,14 @@ func (d *database) use(ctx context.Context, work func(context.Context, *pgx.Conn
 		return ctx.Err()
 	case limited.Err() != nil:
 		d.overruns.Add(1)
-		return weir.Retryable(fmt.Errorf("no answer within %v: the server is slow or out of reach, or another session holds a lock", limit))
-	case mayPass(err):
-		if !hasCode(err, "40") {
-			pool.Reset() // after a restart or a failover each of the idle connections would cost a retry
-		}
-		return weir.Retryable(err)
+		err = fmt.Errorf("no answer within %v: the server is slow or out of reach, or another session holds a lock", limit)
+	case !mayPass(err):
+		return err
 	}
-	return err
+	if !hasCode(err, rolledBack) {
+		pool.Reset() // after a restart or a failover each of the idle connections would cost a retry
+	}
+	return weir.Retryable(err)
 }
 
 func mayPass(err error) bool {
@@ -96,16 +96,19 @@ func mayPass(err error) bool {
 	return !isUntrusted
 }
 
+// rolledBack is the class of deadlocks and of failures to serialize.
+const rolledBack = "40"
+
 // passingCodes are SQLSTATEs and their classes.
 var passingCodes = []string{
 	"08",    // the connection
 	"25006", // read-only, as in a failover
 	"25P04", // transaction_timeout
-	"40",    // a deadlock, or a failure to serialize
 	"53",    // no disk, memory or connection to spare
 	"55P03", // lock_timeout
 	"57",    // a shutdown, a start or statement_timeout
 	"58",    // I/O
+	rolledBack,
 }
 
 // A statement is SQL with its parameters, which are text unless it has their types.

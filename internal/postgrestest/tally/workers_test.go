@@ -61,8 +61,8 @@ func TestEvictedWorkerBringsNoRowBack(t *testing.T) {
 	eventually(t, "the heir has deleted the row", func() bool { return !hasRow() })
 
 	gate.Release()
-	evicted.Resume()
 	eventually(t, "the server has had the late write", isClosed(gate.Answered))
+	evicted.Resume()
 	e2e.Send(c, lines, "k0")
 	c.End()
 	wantExact(t, db, []string{"doomed", forget + "doomed", "k0"})
