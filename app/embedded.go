@@ -21,7 +21,7 @@ func (j *Job) workAlone(life, stopping context.Context) error {
 	// There is nothing to commit yet, so a stop need not wait, say, for the other end of a FIFO.
 	detach := context.AfterFunc(stopping, j.abort)
 	defer detach()
-	j.drive(stopping, detach, func(cores *local.Cores) (running, error) {
+	j.drive(stopping, detach, func(cores local.Scheduler) (running, error) {
 		past, err := s.readHistory(life, store)
 		if err != nil {
 			return nil, err

@@ -31,7 +31,7 @@ type Job struct {
 	// running is set before opened is closed. Neither happens if the run cannot open.
 	running running
 	opened  chan struct{}
-	// hung gets an error if a cluster's worker gives up on a function.
+	// hung gets an error if the watchdog gives up on a function.
 	hung chan error
 	// owedOutput says that the last run committed output which it may not have written.
 	owedOutput atomic.Bool
@@ -138,7 +138,7 @@ func launch(ctx context.Context, s *setup) (*Job, error) {
 		setup: s, temporary: temporary, stop: stop, abort: abort,
 		opened: make(chan struct{}), hung: make(chan error, 1), ended: make(chan struct{}), done: make(chan struct{}),
 	}
-	go j.work(life, stopping)
+	go j.labelled(life, func() { j.work(life, stopping) })
 	go func() {
 		defer close(j.done)
 		defer stop()
@@ -161,7 +161,9 @@ func (j *Job) work(life, stopping context.Context) {
 }
 
 // drive opens a runtime and runs it. detach ends the time in which a stop aborts, and reports whether none did.
-func (j *Job) drive(stopping context.Context, detach func() bool, open func(*local.Cores) (running, error)) {
+func (j *Job) drive(stopping context.Context, detach func() bool, open func(local.Scheduler) (running, error)) {
+	dog := new(watchdog)
+	defer j.watch(dog)()
 	defer j.attempt(j.setup.pipeline.Resources.Close)
 	defer j.attempt(func() error {
 		if j.running == nil {
@@ -170,11 +172,11 @@ func (j *Job) drive(stopping context.Context, detach func() bool, open func(*loc
 		return j.running.Close()
 	})
 	// The cores close first: if this goroutine ends in the middle of a round, they are still at work.
-	cores := local.NewCores()
-	defer cores.Close()
+	dog.Cores = local.NewCores()
+	defer dog.Close()
 
 	j.attempt(func() (err error) {
-		if j.running, err = open(cores); !detach() {
+		if j.running, err = open(dog); !detach() {
 			return fmt.Errorf("%w: %w", errStoppedEarly, stopping.Err())
 		} else if err != nil {
 			return err
@@ -217,6 +219,7 @@ func (j *Job) supervise(stopping context.Context) error {
 		return j.result
 	case err := <-j.hung:
 		j.abort()
+		_ = j.removeTemporary() // the process may be about to exit
 		return err
 	case <-stopping.Done():
 	}
@@ -224,6 +227,7 @@ func (j *Job) supervise(stopping context.Context) error {
 	if j.endsWithin(timeout) {
 		return j.result
 	}
+	busy := j.busyFunction("a function, source, sink or commit")
 	// Code that heeds its context gets a moment to return, so that the state is free for the next run.
 	const moment = 250 * time.Millisecond
 	if j.abort(); !j.endsWithin(moment) {
@@ -231,8 +235,8 @@ func (j *Job) supervise(stopping context.Context) error {
 	} else if j.result == nil {
 		return nil
 	}
-	return fmt.Errorf("%w: a function, source, sink or commit was still busy after %v. "+
-		"Nothing is lost: run again, and raise runtime.stop_timeout if it only needs longer", ErrStopTimeout, timeout)
+	return fmt.Errorf("%w: %s was still busy after %v. "+
+		"Nothing is lost: run again, and raise runtime.stop_timeout if it only needs longer", ErrStopTimeout, busy, timeout)
 }
 
 func (j *Job) endsWithin(limit time.Duration) bool {

@@ -78,7 +78,8 @@ func startHung(t *testing.T, more ...string) *child {
 func TestStopDeadlineEndsAHungProgram(t *testing.T) {
 	run := startHung(t, "--set", "runtime.stop_timeout=10ms")
 	must(t, run.Process.Signal(syscall.SIGTERM))
-	run.wantExit(t, 1, "ledger: the run did not stop in time: a function, source, sink or commit was still busy after 10ms. Nothing is lost")
+	run.wantExit(t, 1, "ledger: the run did not stop in time: the function app_test.book, at pipelines_test.go:",
+		"was still busy after 10ms. Nothing is lost")
 }
 
 func TestSecondSignalExitsAtOnce(t *testing.T) {

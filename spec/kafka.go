@@ -23,8 +23,6 @@ type Kafka struct {
 	// TransactionTimeout is how long a commit may take before the brokers abort it. One that takes
 	// longer is written again, with more time. Default 4 s.
 	TransactionTimeout time.Duration `yaml:"transaction_timeout" default:"4s"`
-	// HangTimeout is how long a function may run before its worker gives up its tasks. Default 5 min.
-	HangTimeout time.Duration `yaml:"hang_timeout" default:"5m"`
 }
 
 // TLS is how connections are encrypted. Setting any field turns it on.

@@ -16,10 +16,10 @@ func TestResolveFillsDefaults(t *testing.T) {
 		Sources: map[string]spec.Source{"flights": {MaxAhead: time.Hour}},
 		Runtime: spec.Runtime{
 			Tasks: min(runtime.GOMAXPROCS(0), 256), StateBudget: 256 << 20, Epoch: time.Second,
-			IdleEpoch: 100 * time.Millisecond, EpochBytes: 64 << 20, StopTimeout: 30 * time.Second,
+			IdleEpoch: 100 * time.Millisecond, EpochBytes: 64 << 20, StopTimeout: 30 * time.Second, HangTimeout: 5 * time.Minute,
 		},
 		Kafka: spec.Kafka{
-			ConnectTimeout: 10 * time.Second, SessionTimeout: 10 * time.Second, TransactionTimeout: 4 * time.Second, HangTimeout: 5 * time.Minute,
+			ConnectTimeout: 10 * time.Second, SessionTimeout: 10 * time.Second, TransactionTimeout: 4 * time.Second,
 		},
 	})
 }

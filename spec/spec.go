@@ -117,4 +117,6 @@ type Runtime struct {
 	EpochRecords int `yaml:"epoch_records"`
 	// StopTimeout is how long a stop waits for the last commit. Default 30 s.
 	StopTimeout time.Duration `yaml:"stop_timeout" default:"30s"`
+	// HangTimeout is how long a function may take over one batch before the run fails. Default 5 min.
+	HangTimeout time.Duration `yaml:"hang_timeout" default:"5m"`
 }

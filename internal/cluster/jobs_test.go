@@ -257,8 +257,8 @@ func TestAWorkerWhoseFunctionHangsGivesItsSharesUp(t *testing.T) {
 	d.ProduceValues(d.in, 0, "a", "a")
 	// A slow machine may look hung too, so the short timeout is only for a worker that is about to hang.
 	patient := d.settings
-	for d.settings = append(d.settings, "kafka.hang_timeout=300ms"); !hasHung.Load(); {
-		wantSaid(t, d.wait(d.start(app.UntilStopped)), "has not returned for 300ms", "kafka.hang_timeout")
+	for d.settings = append(d.settings, "runtime.hang_timeout=300ms"); !hasHung.Load(); {
+		wantSaid(t, d.wait(d.start(app.UntilStopped)), "has not returned for 300ms", "runtime.hang_timeout")
 	}
 	d.settings = patient
 	d.start(app.UntilStopped)

@@ -105,8 +105,8 @@ func (e *Engine) openTasks() error {
 		if s.workers != nil {
 			continue
 		}
-		if err := e.openTasksOf(s); err != nil {
-			return errors.Join(err, s.closeTasks()())
+		if err := e.watched(func() error { return e.openTasksOf(s) }); err != nil {
+			return errors.Join(err, e.watched(s.closeTasks()))
 		}
 		e.gather()
 	}
@@ -181,10 +181,16 @@ func (e *Engine) closeTasks(of ...*share) (tearDown func() error) {
 	e.gather()
 	return func() (err error) {
 		for _, tearDown := range each {
-			err = errors.Join(err, tearDown())
+			err = errors.Join(err, e.watched(tearDown))
 		}
 		return err
 	}
+}
+
+// watched runs user code outside a round through the scheduler too, which is where a hang is noticed.
+func (e *Engine) watched(call func() error) (err error) {
+	e.Scheduler.All(1, func(int) { err = call() })
+	return err
 }
 
 // disconnect closes the share's readers and writers.
