@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"runtime"
 	"sync"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -42,6 +41,8 @@ type Store struct {
 	config  Options
 	options *pebble.Options
 	lock    *pebble.Lock
+	// commits is the number of the last commit, in the chain that [Store.link] keeps.
+	commits uint64
 
 	breakOnce sync.Once
 	broken    chan struct{}
@@ -70,6 +71,9 @@ func Open(dir string, config Options) (*Store, error) {
 	s.options = s.pebbleOptions()
 	err = s.guard(func() (err error) {
 		if s.db, err = pebble.Open(dir, s.options); err != nil {
+			return markLostFiles(err)
+		}
+		if err := s.checkChain(); err != nil {
 			return err
 		}
 		return s.removeStaged()
@@ -202,18 +206,6 @@ func (s *Store) guard(call func() error) error {
 	}
 }
 
-func (s *Store) describe(err error) error { return describe(s.dir, err) }
-
-func describe(dir string, err error) error {
-	switch {
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		return fmt.Errorf("cannot write the state in %s: the disk is full (%w); nothing is lost: make room and run again", dir, err)
-	case pebble.IsCorruptionError(err):
-		return fmt.Errorf("the state in %s is damaged: restore it from a backup, or start with new state: %w", dir, err)
-	}
-	return fmt.Errorf("cannot use the state in %s: %w", dir, err)
-}
-
 // Commit implements [store.Store].
 func (s *Store) Commit(changes []*store.Changes) error {
 	size := 0
@@ -224,9 +216,10 @@ func (s *Store) Commit(changes []*store.Changes) error {
 	if size >= s.config.IngestBytes {
 		write = s.ingest
 	}
-	if err := s.guard(func() error { return write(changes) }); err != nil {
+	if err := s.guard(func() error { return write(s.link(changes)) }); err != nil {
 		return s.describe(err)
 	}
+	s.commits++
 	return nil
 }
 
