@@ -3,6 +3,7 @@ package weir
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/weirstream/weir/internal/async"
 	"github.com/weirstream/weir/internal/plan"
@@ -63,6 +64,15 @@ func CallIDs(ctx context.Context) []string {
 		return info.IDs()
 	}
 	return nil
+}
+
+// CallLogger returns, within a call, the run's logger with the step's name and the record's trace
+// and flow IDs. Anywhere else it returns the default logger.
+func CallLogger(ctx context.Context) *slog.Logger {
+	if info := async.InfoOf(ctx); info != nil {
+		return info.Logger()
+	}
+	return slog.Default()
 }
 
 func oneByOne[R, Q, A any](call func(R, context.Context, Q) (A, error)) func(R, context.Context, []Q) ([]A, error) {

@@ -52,7 +52,7 @@ func (s scope) InputWatermark(input int) time.Time {
 // Ending reports whether every source has ended and the step has had its last record.
 func (s scope) Ending() bool { return s.reading(task.ByOrder).Input().Ended }
 
-// Logger returns the run's logger, with the step's name.
+// Logger returns the run's logger, with the step's name, and the trace and flow IDs of the record in hand.
 func (s scope) Logger() *slog.Logger { return s.step.Logger() }
 
 // Count adds to one of the step's counters. What is undone is not counted.
@@ -66,8 +66,8 @@ func (s scope) RequestCommit() { s.step.Task.Requests.Commit = true }
 func (s scope) RequestStop() { s.step.Task.Requests.Stop = true }
 
 // Context returns a context for calls to other systems, which is safe to keep. It is cancelled
-// when the run ends or a stop runs out of time.
-func (s scope) Context() context.Context { return s.step.Task.Env.Context }
+// when the run ends or a stop runs out of time. It carries the trace of the record in hand.
+func (s scope) Context() context.Context { return s.step.Task.Env.ContextFor(s.step.Meta) }
 
 // A SetupContext is given to Setup.
 type SetupContext struct{ scope }

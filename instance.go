@@ -123,7 +123,13 @@ func perRecord[F, K, I, O any](in Input[K, I], method func(F) func(*Context[K, O
 				c.moveTo(i)
 				s.Emitted = 0
 				s.Observe("Process")
-				if err := process(&c.record, c.batch.Values[i]); err != nil {
+				var err error
+				if s.Task.Traces(s.Meta) {
+					err = s.Traced("process", func() error { return process(&c.record, c.batch.Values[c.index]) })
+				} else {
+					err = process(&c.record, c.batch.Values[i])
+				}
+				if err != nil {
 					return err
 				}
 			}
@@ -134,7 +140,17 @@ func perRecord[F, K, I, O any](in Input[K, I], method func(F) func(*Context[K, O
 
 func perBatch[K, I, O any, F BatchFunction[K, I, O]](in Input[K, I]) Handler[F, K, O] {
 	return handle(in, true, func(instance *instance[K, O], f F) func(*task.Keyed[K, I]) error {
-		return new(Batch[K, I, O]).calling(instance, "ProcessBatch", f.ProcessBatch)
+		return new(Batch[K, I, O]).calling(instance, "ProcessBatch", func(b *Batch[K, I, O]) error {
+			if instance.step.Task.Env.Tracer == nil {
+				return f.ProcessBatch(b)
+			}
+			traced := *b.cursor.batch
+			return instance.step.TracedBatch(traced.Metas, func(metas []task.Meta) error {
+				traced.Metas, b.cursor.batch = metas, &traced
+				b.cursor.moveTo(0)
+				return f.ProcessBatch(b)
+			})
+		})
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/spec"
+	"github.com/weirstream/weir/tracing"
 )
 
 // Config says how a pipeline is run. [Start] and [Validate] change nothing in it.
@@ -38,6 +39,8 @@ type Config struct {
 
 	// Logger gets the messages of the engine and of user code. By default there are none.
 	Logger *slog.Logger
+	// Tracer, unless nil, traces the run. It is not closed.
+	Tracer *tracing.Tracer
 	// Stdin and Stdout are what "-" stands for. Stdout also takes a pipeline's only sink if that is
 	// unbound, and Stderr the dead letters of a run with no State. Nil means the process's own.
 	Stdin          io.Reader

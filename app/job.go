@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/local"
+	"github.com/weirstream/weir/internal/otlp"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -187,7 +188,10 @@ func (j *Job) drive(stopping context.Context, detach func() bool, open func(loca
 }
 
 func (s *setup) engineConfig(scheduler local.Scheduler) local.Config {
-	return local.Config{Pipeline: s.pipeline, Skip: s.skip, Now: time.Now, Scheduler: scheduler, Logger: s.Logger, FirstBatch: 1}
+	return local.Config{
+		Pipeline: s.pipeline, Skip: s.skip, Now: time.Now, Scheduler: scheduler, Logger: s.Logger, FirstBatch: 1,
+		Tracer: (*otlp.Exporter)(s.Tracer).Tracer(),
+	}
 }
 
 // attempt keeps the first error, since those that follow mostly repeat it.

@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/weirstream/weir/tracing"
 )
 
 // run is the command of that name.
@@ -14,6 +16,9 @@ func (p *program) run() int {
 	s, err := p.prepare(toRun)
 	if err != nil {
 		return p.fail(err)
+	}
+	if s.Tracer, err = tracing.New(context.Background(), tracing.Config{Service: s.pipeline.Spec.ID, Logger: s.Logger}); err != nil {
+		return p.fail(usage(err))
 	}
 	signals := make(chan os.Signal, 2)
 	p.catchSignals(signals)
@@ -25,6 +30,7 @@ func (p *program) run() int {
 	if signalsSeen > 1 {
 		return p.quit(job)
 	}
+	defer s.Tracer.Close()
 	if err = job.Wait(); errors.Is(err, errStoppedEarly) {
 		err = nil
 	}

@@ -28,7 +28,7 @@ func blocksOf(t *testing.T, page, language string) (blocks []string) {
 }
 
 func TestCodeOnEachPageIsInTheTestOfItsName(t *testing.T) {
-	for _, name := range []string{"calls", "state", "wiring"} {
+	for _, name := range []string{"calls", "state", "tracing", "wiring"} {
 		code := read(t, name+"_test.go")
 		for _, block := range blocksOf(t, name+".md", "go") {
 			if !strings.Contains(code, block) {

@@ -79,6 +79,7 @@ func (h *Harness[K, I, O]) start(build func(*weir.Pipeline), name string) {
 	if len(h.settings.Inputs) > 0 {
 		h.t.Fatalf("weirtest.Input is for Start and Run: give a harness its records with Process")
 	}
+	h.refuseTracing()
 	built, err := buildPlan(build)
 	if err == nil {
 		err = h.bind(built)

@@ -112,6 +112,14 @@ func (g *rig) refuseDeclarations() {
 	}
 }
 
+// refuseTracing is for a test that would record no spans.
+func (g *rig) refuseTracing() {
+	if g.settings.Tracer != nil {
+		g.t.Helper()
+		g.t.Fatalf("spans are recorded only by weirtest.Start and weirtest.Run")
+	}
+}
+
 func buildPlan(build func(*weir.Pipeline)) (*plan.Plan, error) {
 	return plan.Build(func(p *plan.Pipeline) { build((*weir.Pipeline)(p)) })
 }

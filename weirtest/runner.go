@@ -62,6 +62,7 @@ func start(t testing.TB, build func(*weir.Pipeline), options []Option, isBounded
 		t.Fatalf("%v", err)
 	}
 	if r.settings.Remote != nil {
+		r.refuseTracing()
 		r.openRemote()
 		return r
 	}
@@ -149,6 +150,9 @@ func (r *Runner) openEngine() (err error) {
 		Sources: map[string]connect.Source{}, Sinks: map[string]connect.Sink{deadletter.Sink: r.letters},
 		Incarnation: incarnation, Now: r.Now, Scheduler: local.Serial{}, Logger: r.logger,
 		FirstBatch: task.BatchRecords, FailFast: !r.settings.AllowFailures, Strict: true, Watch: &r.running,
+	}
+	if r.settings.Tracer != nil {
+		config.Tracer = r.settings.Tracer(r.Now)
 	}
 	for _, s := range r.pipeline.Sources {
 		config.Sources[s.Name], s.Decoded = r.sources[s.Name], r.sources[s.Name].takeDecoded

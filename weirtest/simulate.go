@@ -123,6 +123,7 @@ func newSimulation(t testing.TB, build func(*weir.Pipeline), options []Option) *
 	given := &Runner{build: build, sources: map[string]*source{}, sinks: map[string]*sink{}}
 	given.init(t, append([]Option{Seeds(defaultSeeds)}, options...))
 	given.refuseDeclarations()
+	given.refuseTracing()
 	t.Cleanup(given.cancel)
 	if given.settings.Store != nil {
 		t.Fatalf("Simulate keeps its state in memory, and takes no other store")

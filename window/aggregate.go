@@ -37,9 +37,9 @@ type definition[K, T, A, R any] struct {
 	in, out  *task.Port
 	late     func() *task.Port
 
-	cells                state.Table[cell[A]]
-	slices               foldTables[A]
-	closers, earlyTimers state.Table[struct{}]
+	cells                        state.Table[cell[A]]
+	slices                       foldTables[A]
+	closers, earlyTimers, linked state.Table[struct{}]
 }
 
 func aggregate[K, T, A, R any](site task.Caller, name string, in weir.Input[K, T], w Windows, a Aggregator[T, A, R]) weir.KeyedStream[K, Result[K, R]] {
@@ -94,6 +94,8 @@ func (d *definition[K, T, A, R]) declareState() codec.Codec[A] {
 	if d.early.after > 0 || d.early.quiet > 0 {
 		d.earlyTimers = plan.DeclareState(d.step, "@early", "timers", state.Nothing)
 	}
+	d.linked = plan.DeclareState(d.step, "@links", "links to traces", state.Nothing)
+	d.step.States[len(d.step.States)-1].IsCache = true
 	return accumulators.Format.Codec
 }
 

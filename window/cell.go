@@ -104,6 +104,7 @@ func (o *operator[K, T, A, R]) close(c *cell[A], end int64) {
 	if o.disarm(c, end); !o.isEmpty(c) {
 		o.emit(c.Start, end, &c.Acc, c.Panes, false)
 	}
+	o.links.dropBefore(o.Key, end-o.cutter.size+o.cutter.slide)
 }
 
 // openEarlyTimers lets the clock give early panes. find returns the window of the key in hand.
@@ -132,7 +133,7 @@ func openFixed[K, T, A, R any](o *operator[K, T, A, R]) {
 		c.Start = end - o.cutter.size
 		return c
 	}
-	o.keep = func(times span) {
+	o.keep = func(times extent) {
 		for end := o.cutter.firstEnd(times.first); end-o.cutter.size <= times.first; end += o.cutter.slide {
 			o.fill(find(end), end)
 		}

@@ -5,6 +5,7 @@ import (
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -23,9 +24,11 @@ type combiner[K, T, A any] struct {
 	// gate is nil on the clock, where the receiver decides the time.
 	gate *task.Gate[T]
 
-	// parts is keyed by a slice's start and a routed key. Only sessions need spans, by slot.
-	parts state.Slots[A]
-	spans []span
+	// parts is keyed by a slice's start and a routed key. Only sessions need extents, by slot.
+	parts   state.Slots[A]
+	extents []extent
+	// links holds, by slot, the encoded spans of a part's first records that are sampled.
+	links map[state.Slot][]byte
 	// closes is the watermark at which the earliest part would be late.
 	closes int64
 	// room is how many more records it takes before it sends what it has.
@@ -38,8 +41,8 @@ type combiner[K, T, A any] struct {
 	ends    []int
 }
 
-// A span is the times of the first and the last of some records.
-type span struct{ first, last int64 }
+// An extent is the times of the first and the last of some records.
+type extent struct{ first, last int64 }
 
 const (
 	mostParts = 1 << 18
@@ -62,8 +65,10 @@ func openCombiner[K, T, A, R any](
 }
 
 func (c *combiner[K, T, A]) reset() {
-	c.parts.Reset()
-	if c.spans, c.closes, c.room = c.spans[:0], instant.End, 1<<30; deep.CanChange[A]() {
+	if c.parts.Reset(); c.Task.Env.Tracer != nil {
+		c.links = map[state.Slot][]byte{}
+	}
+	if c.extents, c.closes, c.room = c.extents[:0], instant.End, 1<<30; deep.CanChange[A]() {
 		c.room = mostRecordsInGrowingParts
 	}
 }
@@ -87,7 +92,9 @@ func (c *combiner[K, T, A]) receive(b *task.Batch[T]) error {
 			if c.Meta, start = &b.Metas[i], c.ends[n]; c.windows.isSession {
 				c.widen(slot, c.Meta.Time)
 			}
-			c.add(c.parts.Value(slot), &b.Values[i], c.Meta)
+			if c.add(c.parts.Value(slot), &b.Values[i], c.Meta); c.Task.Traces(c.Meta) && len(c.links[slot]) < mostLinks*span.RefBytes {
+				c.links[slot] = append(c.links[slot], linksIn(c.Meta)...)
+			}
 		}
 	}
 	if c.room -= len(b.Values); c.room <= 0 || c.parts.Len() >= mostParts {
@@ -99,10 +106,10 @@ func (c *combiner[K, T, A]) receive(b *task.Batch[T]) error {
 }
 
 func (c *combiner[K, T, A]) widen(slot state.Slot, at int64) {
-	if int(slot) == len(c.spans) {
-		c.spans = append(c.spans, span{at, at})
+	if int(slot) == len(c.extents) {
+		c.extents = append(c.extents, extent{at, at})
 	}
-	s := &c.spans[slot]
+	s := &c.extents[slot]
 	s.first, s.last = min(s.first, at), max(s.last, at)
 }
 
@@ -139,7 +146,10 @@ func (c *combiner[K, T, A]) send() error {
 	for slot := range state.Slot(c.parts.Len()) {
 		key := c.parts.Key(slot)
 		if meta.Mark, meta.Time = state.TimeOf(key), state.TimeOf(key); c.windows.isSession {
-			meta.Mark, meta.Time = c.spans[slot].first, c.spans[slot].last
+			meta.Mark, meta.Time = c.extents[slot].first, c.extents[slot].last
+		}
+		if meta.Extra = nil; len(c.links) > 0 && c.links[slot] != nil {
+			meta.Extra = &task.Extra{Links: c.links[slot]}
 		}
 		if err := c.sender.Send(plan.NoKey{}, key[state.TimeBytes:], c.parts.Value(slot), &meta); err != nil {
 			return err

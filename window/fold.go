@@ -112,7 +112,7 @@ func (f *folder[A]) drop(routed []byte, from, to int64) (next int64) {
 // Each slice sets the timer of its first window, and each window that of the next.
 func openSlices[K, T, A, R any](o *operator[K, T, A, R]) {
 	f, ends, c := openFolder(o.Task, o.slices, o.merge), state.OpenQueue(o.Task.Space, o.closers), o.cutter
-	o.keep = func(times span) {
+	o.keep = func(times extent) {
 		acc, isNew := f.slice(o.Key, c.sliceOf(times.first))
 		if o.absorb(acc, isNew); isNew {
 			ends.Mut(c.firstEnd(times.first), o.Key, nil)
@@ -128,7 +128,8 @@ func openSlices[K, T, A, R any](o *operator[K, T, A, R]) {
 		start := end - c.size
 		*total = zero
 		f.fold(o.Key, start, end, total)
-		if o.emit(start, end, total, 0, false); f.drop(o.Key, start, start+c.slide) < end {
+		o.emit(start, end, total, 0, false)
+		if o.links.dropBefore(o.Key, start+c.slide); f.drop(o.Key, start, start+c.slide) < end {
 			ends.Mut(end+c.slide, o.Key, nil)
 		}
 	})

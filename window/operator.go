@@ -17,7 +17,7 @@ type operator[K, T, A, R any] struct {
 	cutter  cutter
 	results *task.Emitter[Result[K, R]]
 	// keep puts what has arrived, for the key in hand, into the windows of its times.
-	keep func(span)
+	keep func(extent)
 	// warm gets the keeper ready for a few keys and times.
 	warm func(routes []uint32, metas []task.Meta)
 
@@ -26,6 +26,7 @@ type operator[K, T, A, R any] struct {
 	part   *A
 	// panes is nil unless early panes go by the clock.
 	panes *state.Queue[struct{}]
+	links *links
 	// resultMeta is the envelope of the result in hand.
 	resultMeta task.Meta
 }
@@ -33,6 +34,9 @@ type operator[K, T, A, R any] struct {
 func (d *definition[K, T, A, R]) open(t *task.Task) (task.Operator, error) {
 	o := &operator[K, T, A, R]{Base: task.OpenBase(t), definition: d, cutter: d.cutter()}
 	o.results = task.AddOutput[Result[K, R]](o.Base, d.out)
+	if t.Env.Tracer != nil {
+		o.links = &links{spans: state.OpenMaps(t.Space, d.linked)}
+	}
 	switch {
 	case d.isSession:
 		openSessions(o)
@@ -83,7 +87,8 @@ func (o *operator[K, T, A, R]) receiveRecords(gate *task.Gate[T], b *task.Keyed[
 				continue
 			}
 		}
-		o.keep(span{at, at})
+		o.link(o.Meta, at)
+		o.keep(extent{at, at})
 	}
 	return o.Flush(1)
 }
@@ -93,9 +98,9 @@ func (o *operator[K, T, A, R]) receiveParts(b *task.Keyed[plan.NoKey, A]) error 
 	for i := range b.Values {
 		o.warmFrom(i, b.Routes, b.Metas)
 		o.Key, o.part = b.Routed(i), &b.Values[i]
-		times := span{b.Metas[i].Mark, b.Metas[i].Time}
+		times := extent{b.Metas[i].Mark, b.Metas[i].Time}
 		if o.onClock {
-			times = span{o.Task.Turn.Now, o.Task.Turn.Now}
+			times = extent{o.Task.Turn.Now, o.Task.Turn.Now}
 		} else if o.closes(o.cutter, times.first) <= closed {
 			// Only a source that was added to a running pipeline can be so far behind.
 			meta := task.Unparented(o.Node.Salt, o.Key, o.Task.NextInSequence())
@@ -106,9 +111,16 @@ func (o *operator[K, T, A, R]) receiveParts(b *task.Keyed[plan.NoKey, A]) error 
 			}
 			continue
 		}
+		o.link(&b.Metas[i], times.first)
 		o.keep(times)
 	}
 	return nil
+}
+
+func (o *operator[K, T, A, R]) link(meta *task.Meta, at int64) {
+	if o.links != nil && linksIn(meta) != nil {
+		o.links.add(o.Key, o.cutter, at, linksIn(meta))
+	}
 }
 
 func (o *operator[K, T, A, R]) warmFrom(i int, routes []uint32, metas []task.Meta) {
@@ -140,6 +152,9 @@ func (o *operator[K, T, A, R]) emit(start, end int64, acc *A, pane int64, isEarl
 	*meta = task.Unparented(salt, o.Key, end)
 	if meta.Time, meta.Mark = end-1, end-1; o.onClock {
 		meta.Time, meta.Mark = instant.None, o.Promised()
+	}
+	if o.links != nil {
+		o.Task.BeginTrace(meta, o.Node, "window", o.links.within(o.Key, start, end))
 	}
 	result := Result[K, R]{Start: instant.Time(start), End: instant.Time(end), Value: o.result(acc), Pane: int(pane), Early: isEarly}
 	o.keyer.Codec.Decode(o.Key[keys.RouteBytes:], &result.Key)

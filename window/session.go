@@ -40,7 +40,7 @@ func (s *sessions[K, T, A, R]) take(end int64) {
 	s.open.Delete(s.Key, sub)
 }
 
-func (s *sessions[K, T, A, R]) keep(times span) {
+func (s *sessions[K, T, A, R]) keep(times extent) {
 	end, isInside := times.last+s.cutter.size, false
 	s.merged = cell[A]{Start: times.first}
 	reach := end

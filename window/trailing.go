@@ -71,6 +71,9 @@ func (t *trailing[K, T, A, R]) release() error {
 	if t.Key, t.Meta = routed, &record.Meta; t.Task.Skips(t.Meta) {
 		return t.Task.Skip(t.Node, t.Meta, &record.Value)
 	}
+	if t.Task.Traces(t.Meta) {
+		t.Task.Begin(t.Meta, t.Node, "window")
+	}
 	at := record.Meta.Time
 	own, isNew := t.folder.slice(routed, at)
 	if t.add(own, &record.Value, t.Meta); isNew {

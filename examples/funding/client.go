@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/tracing"
 )
 
 // API is what the pipeline needs of the service, and all that a fake must have.
@@ -40,7 +41,7 @@ func openClient(_ context.Context, config Config) (API, error) {
 	// The step's concurrency bounds the connections, so all can be kept. By default only two would be.
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 0, math.MaxInt
-	return &client{strings.TrimRight(config.URL, "/") + "/funding/", &http.Client{Transport: transport}}, nil
+	return &client{strings.TrimRight(config.URL, "/") + "/funding/", &http.Client{Transport: tracing.Transport(transport)}}, nil
 }
 
 // Close is called when the run ends.
@@ -52,6 +53,7 @@ func (c *client) Funding(ctx context.Context, company Company) (Funding, error) 
 	case err != nil:
 		return Funding{}, weir.Retryable(err)
 	case status == http.StatusNotFound:
+		weir.CallLogger(ctx).Debug("the service does not know the company", "company_id", company.ID)
 		return Funding{company.ID, 0}, nil
 	case status == http.StatusTooManyRequests || status >= 500:
 		return Funding{}, weir.Retryable(fmt.Errorf("the service answered with status %d", status))

@@ -2,7 +2,9 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"log/slog"
 	"strings"
 
 	"github.com/weirstream/weir"
@@ -30,7 +32,34 @@ var (
 // Build wires the pipeline.
 func Build(p *weir.Pipeline) {
 	companies := weir.Read(p, Companies).Check(hasID)
-	weir.Call("find-funding", companies, Service, API.Funding).To(Funded)
+	found := weir.Call("find-funding", weir.ProcessFunc("start", companies, start), Service, find)
+	weir.ProcessFunc("finish", found, finish).To(Funded)
+}
+
+// An Inquiry is a company on its way, with the span that times it. The span is only a value, so it
+// outlives a crash as the record does.
+type Inquiry struct {
+	Company Company
+	Found   Funding
+	Span    weir.Span
+}
+
+func start(c *weir.Context[weir.NoKey, Inquiry], company Company) error {
+	span := c.StartSpan("inquiry")
+	c.EnterSpan(span)
+	c.Emit(Inquiry{Company: company, Span: span})
+	return nil
+}
+
+func find(api API, ctx context.Context, inquiry Inquiry) (_ Inquiry, err error) {
+	inquiry.Found, err = api.Funding(ctx, inquiry.Company)
+	return inquiry, err
+}
+
+func finish(c *weir.Context[weir.NoKey, Funding], inquiry Inquiry) error {
+	c.FinishSpan(inquiry.Span, slog.String("company_id", inquiry.Company.ID))
+	c.Emit(inquiry.Found)
+	return nil
 }
 
 // hasID refuses what would ask for another path, whose 404 would pass for an amount of 0.

@@ -54,6 +54,8 @@ type pending[T, A any] struct {
 	isDone bool
 	answer A
 	err    error
+	// traced is nil unless the record is sampled and has had a call.
+	traced *tracedCall
 }
 
 // A lane is the pending records of one key, in order.
@@ -227,7 +229,9 @@ func (o *operator[K, T, Q, A, O]) emitNext() error {
 		o.begin(l.records[0])
 	}
 
-	o.takeInHand(p)
+	if o.takeInHand(p); o.Task.Traces(&p.Meta) {
+		o.addSpan(p)
+	}
 	switch {
 	case o.Task.Skips(&p.Meta):
 		return o.Task.Skip(o.Node, &p.Meta, &p.Value)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -68,6 +69,10 @@ func (o *operator[K, T, Q, A, O]) request(batch []*pending[T, A]) {
 		}
 		return ids
 	}
+	c.info.Logger = func() *slog.Logger { return env.Logger.With("step", o.Node.Name) }
+	if env.Tracer != nil {
+		o.trace(c, batch)
+	}
 	o.requested++
 	o.Task.Request(&task.Call{Limits: o.limits, Do: c.do, Done: func() error { return o.done(batch, c.answers, c.err) }})
 }
@@ -78,11 +83,16 @@ type call[Q, A any] struct {
 	questions []Q
 	timeout   time.Duration
 	info      Info
-	answers   []A
-	err       error
+	// attach, unless nil, adds the trace to the call's context.
+	attach  func(context.Context) context.Context
+	answers []A
+	err     error
 }
 
 func (c *call[Q, A]) do(ctx context.Context) (takes time.Duration) {
+	if c.attach != nil {
+		ctx = c.attach(ctx)
+	}
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, infoKey{}, &c.info), c.timeout)
 	defer cancel()
 	defer func() {
@@ -120,6 +130,9 @@ func (o *operator[K, T, Q, A, O]) answered(p *pending[T, A], answer A) {
 	if o.Shares {
 		served = p.lane.records
 	}
+	if p.traced != nil {
+		p.traced.end = o.Task.Env.Tracer.Now()
+	}
 	if o.cache != nil {
 		*o.cache.Mut(p.lane.routed) = answer
 	}
@@ -144,7 +157,7 @@ func (o *operator[K, T, Q, A, O]) failed(p *pending[T, A], err error, batchSize 
 		p.alone = true
 	case s.OnFailure == Wait || s.OnFailure == Stop && isPassing:
 		if o.trouble == nil {
-			o.Task.Env.Logger.Warn("calls are failing, and are being tried again", "step", o.Node.Name, "error", err)
+			o.Task.Env.LoggerFor(o.Task.Env.Logger, &p.Meta).Warn("calls are failing, and are being tried again", "step", o.Node.Name, "error", err)
 		}
 		if !p.isStuck {
 			p.isStuck, o.stuck = true, o.stuck+1

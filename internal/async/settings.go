@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 )
 
@@ -44,6 +45,8 @@ func (s *Settings) backoffAfter(failures int) time.Duration {
 type Info struct {
 	// IDs returns those of the call's records.
 	IDs func() []string
+	// Logger returns the step's, with the call's trace.
+	Logger func() *slog.Logger
 	// IsLast says that some record of the call has no attempt left after this one.
 	IsLast bool
 	// Takes is how long a test's fake says that the call lasts.

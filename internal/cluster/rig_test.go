@@ -32,6 +32,8 @@ type rig struct {
 	until    local.Until
 	settings []string
 	sink     string
+	// table, unless nil, holds the pipeline's external state.
+	table *table
 	// alter changes what the workers are told of some topics.
 	alter map[string]func(*broker.Topic)
 
@@ -65,6 +67,9 @@ func (r *rig) binding(client broker.Client) cluster.Binding {
 	must(r.t, err)
 	pipeline, err := wired.Bind(set(r.t, &spec.Spec{ID: names.Group}, r.settings...), nil)
 	must(r.t, err)
+	if r.table != nil {
+		pipeline.BindTable(pipeline.Tables[0], r.table)
+	}
 	sources := map[string]string{}
 	for _, name := range pipeline.Names().Sources {
 		sources[name] = "in"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -113,6 +114,17 @@ func (s *side[T]) keep(routed []byte, record *task.Stamped[T]) {
 	s.timers.Mut(instant.Floor(at, s.slice)+s.slice-1+s.life, routed, nil)
 }
 
+// tracePair lets a pair go on in its left record's trace, with a link to the right's. If only the
+// right's is sampled, that gets the span, and ends there.
+func tracePair(b *task.Base, pair, right *task.Meta) {
+	switch t := b.Task; {
+	case t.Traces(pair):
+		t.Begin(pair, b.Node, "join").Links = []span.Ref{t.Env.TraceOf(right).Ref}
+	case t.Traces(right):
+		t.Begin(new(right.Child(pair.Lineage, 0)), b.Node, "join").Links = []span.Ref{t.Env.TraceOf(pair).Ref}
+	}
+}
+
 // Open makes the join's operator.
 func (j *Join[K, L, R, O]) Open(t *task.Task) (task.Operator, error) {
 	b := task.OpenBase(t)
@@ -123,6 +135,7 @@ func (j *Join[K, L, R, O]) Open(t *task.Task) (task.Operator, error) {
 		meta := l.Meta.Child(b.Node.Salt^binary.BigEndian.Uint64(digest[:]), 0)
 		meta.Time = max(l.Meta.Time, r.Meta.Time)
 		meta.Mark = meta.Time
+		tracePair(b, &meta, &r.Meta)
 		out.Add(j.Func(l.Value, r.Value, true), &meta)
 	}
 	// A left record whose fate is an output must not wait for its slice.
@@ -132,7 +145,11 @@ func (j *Join[K, L, R, O]) Open(t *task.Task) (task.Operator, error) {
 		leftSlice, unmatched = 1, func(l *task.Stamped[L]) {
 			if b.Meta = &l.Meta; l.Meta.Mark != matched {
 				var none R
-				out.AddChild(j.Func(l.Value, none, false), &l.Meta, b.Node.Salt, 0)
+				meta := l.Meta.Child(b.Node.Salt, 0)
+				if t.Traces(&meta) {
+					t.Begin(&meta, b.Node, "join")
+				}
+				out.Add(j.Func(l.Value, none, false), &meta)
 			}
 		}
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -63,6 +64,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Monitor may be nil.
 	Monitor *Monitor
+	// Tracer is nil unless the run traces.
+	Tracer *span.Tracer
 
 	// FirstBatch is how many records the first read takes. Reads grow from there.
 	FirstBatch int
@@ -172,7 +175,7 @@ func (e *Engine) makeEnv() error {
 		Incarnation: e.Incarnation, Sinks: e.Sinks, Origin: e.origin, Params: e.Pipeline.Params, Standstill: standstill,
 		Endless:  e.endlessVisitors(),
 		Resource: func(name string) (any, error) { return e.Pipeline.Resources.Get(e.ctx, name) },
-		Logger:   e.Logger, Context: e.ctx, Strict: e.Strict, Watch: e.Watch,
+		Logger:   e.Logger, Tracer: e.Tracer, Context: e.ctx, Strict: e.Strict, Watch: e.Watch,
 	}
 	if len(e.Skip) > 0 {
 		e.env.Skip = map[task.Digest]bool{}

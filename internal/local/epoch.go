@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -19,6 +20,7 @@ type epoch struct {
 // A commit is a sealed epoch on its way to the store and the sinks.
 type commit struct {
 	counts Counts
+	spans  [][]span.Span
 	wait   func()
 	done   chan struct{}
 	err    error
@@ -50,12 +52,13 @@ func (e *Engine) isComplete() bool { return e.Cluster == nil && e.shares[0].isCo
 // isFull reports whether the open epoch must end before more is done.
 func (e *Engine) isFull() bool {
 	runtime, limit := &e.Pipeline.Spec.Runtime, e.epochLimit()
-	held, dirty := 0, int64(0)
+	const mostSpans = 1 << 16
+	held, dirty, spans := 0, int64(0), 0
 	for _, s := range e.shares {
 		held += s.heldBytes()
 	}
 	for _, w := range e.workers {
-		if dirty += w.dirtyBytes; w.timers >= limit.timers || w.Requests != (task.Requests{}) || w.AwaitsCommit && e.inFlight == nil {
+		if dirty, spans = dirty+w.dirtyBytes, spans+w.Spans(); spans >= mostSpans || w.timers >= limit.timers || w.Requests != (task.Requests{}) || w.AwaitsCommit && e.inFlight == nil {
 			return true
 		}
 	}
@@ -178,6 +181,11 @@ func (e *Engine) seal(s *share) (SealedShare, error) {
 func (e *Engine) startCommit(counts Counts, write func() error) {
 	c := &commit{counts: counts, done: make(chan struct{})}
 	e.inFlight, write = c, e.monitored(write)
+	for _, w := range e.workers {
+		if w.tally.Spans != nil {
+			c.spans, w.tally.Spans = append(c.spans, w.tally.Spans), nil
+		}
+	}
 	c.wait = e.Scheduler.Go(func() {
 		defer e.calls.wake()
 		defer close(c.done)
@@ -208,6 +216,9 @@ func (e *Engine) awaitCommit() error {
 	<-c.done
 	if e.inFlight = nil; c.err != nil {
 		return commitError{c.err}
+	}
+	for _, spans := range c.spans {
+		e.Tracer.Export(spans)
 	}
 	for _, w := range e.workers {
 		w.Committed(w.share.store.View())

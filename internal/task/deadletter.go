@@ -85,6 +85,8 @@ func setContent(letter *deadletter.Letter, content []byte, limit int) {
 
 func asText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
 
+var letterNode = &Node{Kind: "sink", Name: deadletter.Sink}
+
 func (t *Task) post(letter *deadletter.Letter, meta *Meta) error {
 	encoded, err := LetterCodec.Encode(nil, letter)
 	if err == nil {
@@ -96,6 +98,10 @@ func (t *Task) post(letter *deadletter.Letter, meta *Meta) error {
 	}
 	if err != nil {
 		return Fatal(fmt.Errorf("cannot write a dead letter: %w", err))
+	}
+	if t.Traces(meta) { // its error is left out, as it may quote the record
+		failed := t.Begin(new(meta.Child(uint64(t.NextInSequence()), 0)), letterNode, "write")
+		failed.Error = string(letter.Reason)
 	}
 	if t.tally.DeadLetters == nil {
 		t.tally.DeadLetters = map[deadletter.Reason]int64{}

@@ -36,8 +36,10 @@ type Extra struct {
 	// Key is the key that the source record had in its connector.
 	Key     []byte
 	Headers []connect.Header
-	// Trace is the record's trace context, which only the tracer can read.
+	// Trace is an encoded [span.Context].
 	Trace []byte
+	// Links are the encoded spans of the records that went into a part of a window.
+	Links []byte `cbor:",omitempty"`
 }
 
 // newExtraIn takes its memory from a block, so that keyed records cost no allocation each.

@@ -30,8 +30,10 @@ type Failure struct {
 	// Where names the step and the hook, Key the key, and Origin the source record.
 	Where, Key, Origin string
 	// ID is that of the record, if one is to blame.
-	ID  string
-	Err error
+	ID string
+	// Trace names the record's, if the run traces.
+	Trace string
+	Err   error
 	// Fatal says that trying again cannot help.
 	Fatal bool
 	// GaveUp says that the step has done its own retrying.
@@ -41,7 +43,7 @@ type Failure struct {
 func (f *Failure) Error() string {
 	var b strings.Builder
 	b.WriteString(f.Where)
-	for _, part := range [][2]string{{", key ", f.Key}, {", record ", f.ID}, {" from ", f.Origin}} {
+	for _, part := range [][2]string{{", key ", f.Key}, {", record ", f.ID}, {" from ", f.Origin}, {", ", f.Trace}} {
 		if part[1] != "" {
 			b.WriteString(part[0] + part[1])
 		}
@@ -191,6 +193,7 @@ func (e *Env) blame(at *Place, err error) *Failure {
 	}
 	if at.Meta != nil {
 		f.ID, f.Origin = e.ID(at.Meta), e.Origin(at.Meta.Source, at.Meta.Partition).at(at.Meta.Offset)
+		f.Trace = e.describeTrace(at.Meta)
 	}
 	return f
 }

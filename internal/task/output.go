@@ -81,7 +81,9 @@ func (o *StepOutput[T]) EmitOrphan(value T) {
 	if s.Hook == "OnEnd" || s.Hook == "OnTick" { // as many times as there are tasks
 		s.Task.Note(s.Node, ByOrder)
 	}
-	if o.Add(value, new(s.orphan())); o.watched {
+	meta := s.orphan()
+	s.Task.BeginTrace(&meta, s.Node, "emit", nil)
+	if o.Add(value, &meta); o.watched {
 		o.watch(nil)
 	}
 }

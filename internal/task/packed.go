@@ -59,7 +59,8 @@ func (p *packer) add(meta *Meta, routed, value []byte) {
 	case nil:
 		flags |= noExtra
 	default:
-		flags, data = flags|newExtra, pack.AppendBytes(pack.AppendHeaders(pack.AppendBytes(data, extra.Key), extra.Headers), extra.Trace)
+		flags, data = flags|newExtra, pack.AppendHeaders(pack.AppendBytes(data, extra.Key), extra.Headers)
+		data = pack.AppendBytes(pack.AppendBytes(data, extra.Trace), extra.Links)
 	}
 	data[at] = flags
 	p.Data, p.To, p.last = pack.AppendBytes(pack.AppendBytes(data, routed), value), p.To+1, *meta
@@ -92,7 +93,7 @@ func (u *unpacker) next() (routed, value []byte) {
 		meta.Order = u.Uint64()
 	}
 	if flags&newExtra != 0 {
-		meta.Extra = newExtraIn(&u.extras, Extra{Key: u.Bytes(), Headers: u.Headers(), Trace: u.Bytes()})
+		meta.Extra = newExtraIn(&u.extras, Extra{Key: u.Bytes(), Headers: u.Headers(), Trace: u.Bytes(), Links: u.Bytes()})
 	} else if flags&noExtra != 0 {
 		meta.Extra = nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/deep"
 	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/span"
 )
 
 // An Output is what a task has framed for one sink.
@@ -99,6 +100,9 @@ func OpenSink[T any](t *Task, in *Port, format SinkFormat[T]) {
 	if partitioned, ok := s.out.sink.(connect.Partitioned); ok {
 		s.partitions = partitioned.Partitions()
 	}
+	_, isFile := s.out.sink.(connect.FramedSink)
+	_, isTable := s.out.sink.(connect.Encoding)
+	s.hasHeaders = !isFile && !isTable
 	if encoding, ok := s.out.sink.(connect.Encoding); ok {
 		s.format.Codec = sinksOwn[T]{format.Codec, encoding}
 	}
@@ -119,6 +123,8 @@ type sink[T any] struct {
 	format     SinkFormat[T]
 	partitions int
 	record     connect.Record
+	// hasHeaders is false where the trace need not be written, as the sink would drop it.
+	hasHeaders bool
 	// spare has a place for each value of the batch in hand that a tap will keep.
 	spare []T
 }
@@ -159,6 +165,9 @@ func (s *sink[T]) write(value *T, meta *Meta) (err error) {
 	if s.format.Headers != nil {
 		r.Headers = s.format.Headers(*value, slices.Clip(r.Headers))
 	}
+	if s.task.Env.Tracer != nil {
+		s.trace(r, meta)
+	}
 	r.Tombstone = s.format.IsTombstone != nil && s.format.IsTombstone(*value)
 	if s.format.Key != nil {
 		if r.Key = append(r.Key[:0], s.format.Key(*value)...); r.Key == nil {
@@ -182,6 +191,16 @@ func (s *sink[T]) write(value *T, meta *Meta) (err error) {
 		}
 	}
 	return s.out.add(r, meta, decoded)
+}
+
+func (s *sink[T]) trace(r *connect.Record, meta *Meta) {
+	if meta.IsSampled() {
+		meta = new(*meta)
+		s.task.Begin(meta, s.at.Node, "write").Kind = span.Producer
+	}
+	if env := s.task.Env; s.hasHeaders {
+		r.Headers = env.Tracer.Inject(env.TraceOf(meta), r.Headers)
+	}
 }
 
 func checkSize(what string, size, limit int) error {

@@ -225,12 +225,20 @@ func (s *Source) badTime(when time.Time, inRange bool) error {
 }
 
 func (d *decoder[T]) receive(t *Task, wire *Wire[Batch[T]], c *Chunk) error {
+	b := c.data.(*Batch[T])
+	if t.Env.Tracer != nil {
+		for i := range c.letters {
+			t.traceRead(&c.letters[i].meta, d.source.Node)
+		}
+		for i := range b.Metas {
+			t.traceRead(&b.Metas[i], d.source.Node)
+		}
+	}
 	for i := range c.letters {
 		if err := t.post(&c.letters[i].Letter, &c.letters[i].meta); err != nil {
 			return err
 		}
 	}
-	b := c.data.(*Batch[T])
 	mark := c.start
 	for i := range b.Metas {
 		b.Metas[i].Mark = mark

@@ -40,6 +40,9 @@ type Step struct {
 	// instance names the step and its task.
 	instance []byte
 	logger   *slog.Logger
+	// tracedMeta and batchMetas are copies of envelopes, to give spans to.
+	tracedMeta Meta
+	batchMetas []Meta
 }
 
 // Hooks are the parts of a function's lifecycle. Any may be nil.
@@ -113,12 +116,12 @@ func Bound[H comparable, V any](s *Step, handle H) (value V, ok bool) {
 	return value, ok
 }
 
-// Logger returns the run's logger, with the step's name.
+// Logger returns the run's logger, with the step's name and the trace of the record in hand.
 func (s *Step) Logger() *slog.Logger {
 	if s.logger == nil {
 		s.logger = s.Task.Env.Logger.With("step", s.Node.Name)
 	}
-	return s.logger
+	return s.Task.Env.LoggerFor(s.logger, s.Meta)
 }
 
 // call runs a hook that has no record in hand.

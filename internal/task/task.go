@@ -19,6 +19,7 @@ import (
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/instant"
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/store"
 )
@@ -41,6 +42,8 @@ type Env struct {
 	Endless map[string]bool
 	Skip    map[Digest]bool
 	Logger  *slog.Logger
+	// Tracer is nil unless the run traces.
+	Tracer *span.Tracer
 	// Context is cancelled when the tasks are given up.
 	Context context.Context
 
@@ -123,6 +126,7 @@ type Tally struct {
 	Counters map[[2]string]int64
 	// Letters is a sample of the dead letters.
 	Letters []deadletter.Letter
+	Spans   []span.Span
 }
 
 // A Seat is a task's place among the others.

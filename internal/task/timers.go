@@ -208,9 +208,11 @@ func (ts *timers) fire(timer Timer, routed []byte, pending pendingTimer) error {
 		return nil
 	}
 	s.Observe("OnTimer")
-	err := s.Hooks.OnTimer(timer)
-	ts.firing = nil
-	return err
+	defer func() { ts.firing = nil }()
+	if s.Task.Traces(s.Meta) {
+		return s.Traced("timer", func() error { return s.Hooks.OnTimer(timer) })
+	}
+	return s.Hooks.OnTimer(timer)
 }
 
 // Fire calls OnTimer for a timer that a test gives, and removes it if it was set.

@@ -36,7 +36,13 @@ func (ts *timers) fireGathered() error {
 	}
 	s := ts.step
 	s.Hook = "OnTimers"
-	err := s.Hooks.OnTimers(len(ts.gathered))
+	first := s.Task.Spans()
+	for i := range ts.gathered {
+		if meta := &ts.gathered[i].pending.Meta; s.Task.Traces(meta) {
+			s.Task.Begin(meta, s.Node, "timer")
+		}
+	}
+	err := s.Task.lasting(first, func() error { return s.Hooks.OnTimers(len(ts.gathered)) })
 	ts.gathered, ts.firing = ts.gathered[:0], nil
 	return err
 }

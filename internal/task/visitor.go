@@ -198,6 +198,7 @@ func (s *Step) Visit(routed []byte, at int64) error {
 		return s.Task.Skip(s.Node, meta, s.Visiting())
 	}
 	s.Observe("OnVisit")
+	s.Task.BeginTrace(meta, s.Node, "visit", nil)
 	if err := s.Hooks.OnVisit(); err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/spec"
 )
@@ -44,6 +45,8 @@ type Settings struct {
 	AllowFailures bool
 	// Store returns what opens the test's store, at the start and after each crash.
 	Store func(testing.TB) func() (store.Store, error)
+	// Tracer, unless nil, returns one that reads the test's clock.
+	Tracer func(now func() time.Time) *span.Tracer
 
 	// Cluster is nil unless there is an option of package e2e, and Remote unless that package runs the test.
 	Cluster *Cluster

@@ -1,0 +1,160 @@
+// Package otlp sends spans to a collector, beside the pipeline and never in its way.
+package otlp
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
+
+	"github.com/weirstream/weir/internal/propagate"
+	"github.com/weirstream/weir/internal/span"
+)
+
+const (
+	// mostQueued is a few epochs at their largest. What comes beyond it is dropped.
+	mostQueued = 1 << 18
+	// batchSpans keeps a request well under the 4 MiB that gRPC servers take.
+	batchSpans = 2048
+	// Few spans wait this long for company.
+	lingering = 200 * time.Millisecond
+	// Closing waits so long for each request, and so long for all.
+	lastRequestWait, closeWait = 2 * time.Second, 10 * time.Second
+)
+
+// An Exporter queues spans and uploads them. Any goroutine may use it.
+type Exporter struct {
+	tracer   *span.Tracer
+	client   otlptrace.Client
+	resource *resourcepb.Resource
+	logger   *slog.Logger
+	cancel   context.CancelFunc
+	// wake says that there are spans, and uploaded that the collector has taken some.
+	wake, uploaded chan struct{}
+	closing, done  chan struct{}
+	closeOnce      sync.Once
+
+	mu           sync.Mutex
+	queue        [][]span.Span
+	queued, lost int
+	warnedAt     time.Time
+}
+
+// Start takes the client over.
+func Start(ctx context.Context, client otlptrace.Client, attributes map[string]string, sampler span.Sampler, logger *slog.Logger) (*Exporter, error) {
+	if err := client.Start(ctx); err != nil {
+		return nil, err
+	}
+	e := &Exporter{
+		client: client, resource: resourceOf(attributes), logger: logger,
+		wake: make(chan struct{}, 1), uploaded: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{}),
+	}
+	e.tracer = propagate.NewTracer(sampler, func() int64 { return time.Now().UnixNano() }, e.enqueue)
+	ctx, e.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	go e.run(ctx)
+	return e, nil
+}
+
+// Tracer returns what a run traces with, which is nil for a nil exporter.
+func (e *Exporter) Tracer() *span.Tracer {
+	if e == nil {
+		return nil
+	}
+	return e.tracer
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func (e *Exporter) enqueue(spans []span.Span) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.queued >= mostQueued {
+		e.lose(len(spans), "the collector does not keep up: sample less, with OTEL_TRACES_SAMPLER")
+		return
+	}
+	e.queue, e.queued = append(e.queue, spans), e.queued+len(spans)
+	signal(e.wake)
+}
+
+// lose is called under the lock.
+func (e *Exporter) lose(spans int, why string) {
+	if e.lost += spans; time.Since(e.warnedAt) >= time.Minute {
+		e.logger.Warn("spans are being dropped, and the pipeline goes on", "why", why, "dropped", e.lost)
+		e.warnedAt = time.Now()
+	}
+}
+
+// take fills a batch from the queue.
+func (e *Exporter) take(batch []span.Span) []span.Span {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for len(e.queue) > 0 && len(batch) < batchSpans {
+		n := min(len(e.queue[0]), batchSpans-len(batch))
+		batch, e.queued = append(batch, e.queue[0][:n]...), e.queued-n
+		if e.queue[0] = e.queue[0][n:]; len(e.queue[0]) == 0 {
+			e.queue[0], e.queue = nil, e.queue[1:]
+		}
+	}
+	return batch
+}
+
+func (e *Exporter) run(ctx context.Context) {
+	defer close(e.done)
+	var batch []span.Span
+	for isLast := false; !isLast; {
+		select {
+		case <-e.wake:
+		case <-e.closing:
+		}
+		select {
+		case <-time.After(lingering):
+		case <-e.closing:
+			isLast = true
+		}
+		for batch = e.take(batch[:0]); len(batch) > 0; batch = e.take(batch[:0]) {
+			if err := e.client.UploadTraces(ctx, encode(e.resource, batch)); err != nil {
+				e.mu.Lock()
+				e.lose(len(batch), err.Error())
+				e.mu.Unlock()
+				break
+			}
+			signal(e.uploaded)
+		}
+	}
+}
+
+// Close sends what is queued, for as long as the collector answers promptly.
+func (e *Exporter) Close() {
+	e.closeOnce.Do(func() {
+		close(e.closing)
+		deadline := time.After(closeWait)
+		for isWaiting := true; isWaiting; {
+			isWaiting = false
+			select {
+			case <-e.uploaded:
+				isWaiting = true
+			case <-e.done:
+			case <-deadline:
+			case <-time.After(lastRequestWait):
+			}
+		}
+		e.cancel()
+		<-e.done
+		ctx, cancel := context.WithTimeout(context.Background(), lastRequestWait)
+		defer cancel()
+		_ = e.client.Stop(ctx) // it has nothing left to send
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if lost := e.lost + e.queued; lost > 0 {
+			e.logger.Warn("some spans never reached the collector", "dropped", lost)
+		}
+	})
+}
