@@ -15,7 +15,6 @@ import os
 import runpy
 import sys
 import threading
-import time
 import traceback
 from typing import Any, NoReturn
 
@@ -66,16 +65,17 @@ class Relay(logging.Handler):
             self.handleError(record)
 
 
-def watch_parent(grace_seconds: float) -> None:
-    """Ends this process soon after standard input closes, as it does however Weir ends."""
+def watch_parent() -> None:
+    """A byte on standard input asks for an orderly end. If it closes, Weir is gone, and so is this."""
     parent = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def watch() -> None:
-        os.read(parent, 1)
-        is_dismissed.set()
-        time.sleep(grace_seconds)
-        os._exit(1)
+        try:
+            while os.read(parent, 1):
+                is_dismissed.set()
+        finally:
+            os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -131,25 +131,32 @@ def confine_server(token: str) -> None:
 
 def return_tracebacks() -> None:
     """Puts a traceback in the answer to the call that failed, in place of the log."""
+    import grpc
     from yt.yt.flow.library.python.companion import server, service
 
-    process_batch = service.CompanionRequestProcessor.process_batch
+    processor, servicer = service.CompanionRequestProcessor, server.CompanionServiceServicer
+    process_batch, answer_batch = processor.process_batch, servicer.ProcessBatch
 
     def traced(*arguments: Any) -> Any:
         try:
-            result = process_batch(*arguments)
+            return process_batch(*arguments)
         except BaseException as error:
             raise RuntimeError(described(error)) from None
-        if result["data"] is not None and not result["data"].IsInitialized():
-            raise RuntimeError("a message is for a stream that the step does not declare")
-        return result
 
-    service.CompanionRequestProcessor.process_batch = traced
+    def checked(self: Any, request: Any, context: Any) -> Any:
+        response = answer_batch(self, request, context)
+        if response.IsInitialized():
+            return response
+        # gRPC would log that it cannot serialize this. If nothing was raised, a message has no payload.
+        reason = context.details() or "a message is for a stream that the step does not declare"
+        context.abort(grpc.StatusCode.ABORTED, reason)
+
+    processor.process_batch, servicer.ProcessBatch = traced, checked
     server.log.addFilter(lambda record: not record.msg.startswith("Error processing batch"))
 
 
-def launch(script: str, token: str, version: str, grace_seconds: float, level: int) -> None:
-    watch_parent(grace_seconds)
+def launch(script: str, token: str, version: str, level: int) -> None:
+    watch_parent()
     faulthandler.enable()
     logging.basicConfig(level=level, format="%(message)s", handlers=[Relay()])
     logging.getLogger("yt.yt.flow").setLevel(logging.WARNING)

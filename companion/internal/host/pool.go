@@ -106,9 +106,8 @@ func (pool *Pool) Call(ctx context.Context, logger *slog.Logger, job *flowpb.Job
 
 // explain puts the error of a call in words, and kills the process unless it has answered.
 func (pool *Pool) explain(ctx context.Context, p *process, err error) error {
-	answer := status.Convert(err)
-	if traceback, ok := strings.CutPrefix(answer.Message(), "Error processing batch: "); ok && answer.Code() == codes.Internal {
-		return &CallError{text: "Python failed: " + traceback}
+	if answer := status.Convert(err); answer.Code() == codes.Aborted { // which only the launcher gives
+		return &CallError{text: "Python failed: " + strings.TrimPrefix(answer.Message(), "Error processing batch: ")}
 	}
 	how := p.putDown(err, pool.config.Timeout)
 	if ctx.Err() != nil {

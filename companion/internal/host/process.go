@@ -35,7 +35,7 @@ const loader = `import sys; sys.path = [p for p in sys.path if p]; import json; 
 // A process is one interpreter. It has one caller at a time.
 type process struct {
 	command *exec.Cmd
-	// lifeline is its standard input. It ends when that closes.
+	// lifeline is its standard input. It ends when that closes, as it does however this process ends.
 	lifeline io.WriteCloser
 	token    string
 	port     chan int
@@ -72,7 +72,7 @@ func spawn(config Config, logger *slog.Logger) (*process, error) {
 	if err := <-started; err != nil {
 		return nil, err
 	}
-	given := map[string]any{"token": p.token, "version": Version, "grace_seconds": grace.Seconds(), "level": pythonLevel(logger)}
+	given := map[string]any{"token": p.token, "version": Version, "level": pythonLevel(logger)}
 	// It may never read this. If the write fails, how it ended says more.
 	go func() { _ = json.NewEncoder(p.lifeline).Encode([]any{launcher, given}) }()
 	return p, nil
@@ -125,7 +125,7 @@ func (p *process) endsWithin(wait time.Duration) bool {
 // dismiss lets the process end in good order, and kills it if it does not.
 func (p *process) dismiss() {
 	p.hangUp()
-	_ = p.lifeline.Close()
+	_, _ = p.lifeline.Write([]byte{0})
 	p.endsWithin(grace)
 	p.kill()
 }
