@@ -177,7 +177,7 @@ KNOWN = {
     "At": "2026-03-01T12:00:00.000000001Z",
     "small": -128,
 }
-KNOWN_NESTED = {"Words": ["a\n\"é", ""], "ByName": {"x": yson.YsonUint64(5)}, "Ratio": math.inf, "Next": None}
+KNOWN_NESTED = {"Words": ['a\n"é', ""], "ByName": {"x": yson.YsonUint64(5)}, "Ratio": math.inf, "Next": None}
 
 
 @served
