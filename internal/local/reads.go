@@ -108,10 +108,11 @@ func readersFor(candidates []*partition, tasks, pace int) (n int) {
 func (e *Engine) read(r *read) {
 	p := r.partition
 	var err error
-	for n := 0; n < r.chunks && err == nil && p.canRead(); n++ {
+	// One large record makes a chunk many times the usual size, so counting chunks would not bound a round.
+	for n, room := 0, 2*r.chunks*connect.BatchBytes; n < r.chunks && room > 0 && err == nil && p.canRead(); n++ {
 		var c *chunk
 		if c, err = p.read(e.ctx, r.records); err == nil {
-			r.got = append(r.got, c)
+			r.got, room = append(r.got, c), room-len(c.Raw.Data)
 			p.isIdle = p.isIdle && c.len() == 0 // time must not move on while the chunk is decoded
 			// A run that takes what is there must not chase a partition that is growing.
 			p.resting = p.resting || e.Until == CaughtUp && p.input.follow && p.size > 0 && c.progress > p.size
