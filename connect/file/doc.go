@@ -17,7 +17,8 @@
 // A [Sink] only ever adds to its file. After a crash it compares what lies beyond its position with
 // the replayed output and writes what is missing, so each record is there exactly once and a program
 // that follows the file sees nothing taken back. Until that replay, the file may end in part of a
-// line, or hold zero bytes where a power loss tore it.
+// line, or hold zero bytes where a power loss tore it. Its position has a checksum of the first 256 MiB
+// too, so an edit there is refused even if it keeps the length.
 //
 // # Other framings
 //

@@ -2,6 +2,7 @@ package file
 
 import (
 	"errors"
+	"hash/crc32"
 	"io"
 
 	"github.com/zeebo/xxh3"
@@ -14,11 +15,12 @@ const edgeBytes = 512
 var (
 	errTruncated = errors.New("was truncated")
 	errReplaced  = errors.New("was replaced or rewritten")
+	errEdited    = errors.New("was edited")
 	errRemoved   = errors.New("was removed or renamed")
 )
 
 func isChange(err error) bool {
-	return errors.Is(err, errTruncated) || errors.Is(err, errReplaced) || errors.Is(err, errRemoved)
+	return errors.Is(err, errTruncated) || errors.Is(err, errReplaced) || errors.Is(err, errEdited) || errors.Is(err, errRemoved)
 }
 
 // A fingerprint recognises the first size bytes of a file without reading them all.
@@ -61,13 +63,40 @@ func (e *edges) load(file io.ReaderAt, want fingerprint) error {
 	if err := readAt(file, e.tail[:width], e.size-int64(width)); err != nil {
 		return err
 	}
-	if err := readAt(file, e.head[:width], 0); err != nil {
+	if e.size <= edgeBytes {
+		e.head = e.tail
+	} else if err := readAt(file, e.head[:], 0); err != nil {
 		return err
 	}
 	if e.fingerprint() != want {
 		return errReplaced
 	}
 	return nil
+}
+
+// summedBytes is how much of an output's start its checksum covers. It bounds what a resume reads.
+// Stored positions depend on it.
+const summedBytes = 256 << 20
+
+// A checksum is the CRC-32C of an output. It shows an edit that keeps the length and both edges.
+type checksum uint32
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// with adds the bytes at an offset, which is where those before them ended.
+func (c checksum) with(p []byte, offset int64) checksum {
+	return checksum(crc32.Update(uint32(c), castagnoli, p[:min(int64(len(p)), max(summedBytes-offset, 0))]))
+}
+
+func checksumOf(file io.ReaderAt, size int64) (sum checksum, err error) {
+	size = min(size, summedBytes)
+	buffer := make([]byte, min(size, 1<<20))
+	for offset := int64(0); offset < size && err == nil; offset += int64(len(buffer)) {
+		buffer = buffer[:min(int64(len(buffer)), size-offset)]
+		err = readAt(file, buffer, offset)
+		sum = sum.with(buffer, offset)
+	}
+	return sum, err
 }
 
 // readAt fills p with bytes that the file is known to have had.

@@ -11,8 +11,8 @@ import (
 )
 
 // A position is stored as its version, a byte of flags, the line count and one or two fingerprints.
-// Every number takes eight bytes, least significant first. Unless the records are lines, the
-// framing's name, a zero byte and the header follow.
+// An output's has its checksum next. Every number takes eight bytes, least significant first. Unless
+// the records are lines, the framing's name, a zero byte and the header follow.
 const (
 	positionVersion  = 1
 	fingerprintBytes = 24
@@ -21,6 +21,7 @@ const (
 	flagUnfinished = 1 << 0
 	flagDrained    = 1 << 1
 	flagFramed     = 1 << 2
+	flagSummed     = 1 << 3
 )
 
 var errBadPosition = errors.New("the stored position is damaged or comes from another connector; " +
@@ -35,6 +36,8 @@ type position struct {
 	unfinished bool
 	// drained, unless zero, covers the whole of a packed or converted file that has no more records.
 	drained fingerprint
+	// checksum, unless zero, is that of an output.
+	checksum checksum
 	// framing is empty for lines. header is kept here so that a resume need not look for it again.
 	framing, header string
 }
@@ -59,6 +62,10 @@ func (p position) encode() []byte {
 		b[1] |= flagDrained
 		b = appendFingerprint(b, p.drained)
 	}
+	if p.checksum != 0 {
+		b[1] |= flagSummed
+		b = binary.LittleEndian.AppendUint64(b, uint64(p.checksum))
+	}
 	if p.framing != "" {
 		b[1] |= flagFramed
 		b = append(append(append(b, p.framing...), 0), p.header...)
@@ -82,6 +89,9 @@ func parsePosition(b []byte) (position, error) {
 	}
 	if flags&flagDrained != 0 && len(rest) >= fingerprintBytes {
 		p.drained, rest = parseFingerprint(rest), rest[fingerprintBytes:]
+	}
+	if flags&flagSummed != 0 && len(rest) >= 8 {
+		p.checksum, rest = checksum(binary.LittleEndian.Uint64(rest)), rest[8:]
 	}
 	if name, header, found := bytes.Cut(rest, []byte{0}); found {
 		p.framing, p.header = string(name), string(header)

@@ -53,7 +53,7 @@ type fileReader struct {
 }
 
 func openFile(ctx context.Context, path string, framing connect.Framing, stored []byte, follow bool) (connect.Reader, error) {
-	file, err := os.Open(path)
+	file, err := openRegular(path)
 	if err != nil {
 		if stored != nil && errors.Is(err, fs.ErrNotExist) {
 			err = errRemoved

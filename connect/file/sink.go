@@ -150,7 +150,7 @@ func (s *sink) resume(stored []byte) (connect.Writer, error) {
 		return nil, err
 	}
 	w := &fileWriter{disk: s.disk, path: s.path, file: file, framing: s.framing, replaying: true}
-	if err := w.published.load(file, at.text); err != nil {
+	if err := w.moveTo(at); err != nil {
 		_ = file.Close() // nothing was written
 		return nil, err
 	}

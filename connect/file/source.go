@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/weirstream/weir/connect"
 )
@@ -31,7 +32,7 @@ type source struct {
 	framing framingChoice
 
 	mu     sync.Mutex
-	listed map[string]bool // the names that the last call of Partitions gave
+	listed map[string]match // what the last call of Partitions gave
 }
 
 func (s *source) Framed(framingOf func(string) (connect.Framing, error)) connect.Source {
@@ -59,36 +60,36 @@ func (s *source) Partitions(ctx context.Context) ([]connect.Partition, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if matches[i], err = inspect(name); err == nil {
+		if matches[i], err = inspect(name, s.listed[name]); err == nil {
 			_, err = s.framing.of(name)
 		}
 		if err != nil {
 			return nil, inputError(name, err)
 		}
-		if s.listed[name] {
+		if _, isListed := s.listed[name]; isListed {
 			matches[i].rank = -1 // a link that appears later must not rename the partition
 		}
 	}
-	partitions := distinct(matches)
-	s.listed = make(map[string]bool, len(partitions))
-	for _, p := range partitions {
-		s.listed[p.Name] = true
+	matches = distinct(matches)
+	partitions := make([]connect.Partition, len(matches))
+	s.listed = make(map[string]match, len(matches))
+	for i, m := range matches {
+		partitions[i], s.listed[m.Name] = m.Partition, m
 	}
 	return partitions, nil
 }
 
 func (s *source) Open(ctx context.Context, partition string, position []byte, follow bool) (connect.Reader, error) {
-	if isFolder(osDisk{}, partition) {
-		return nil, inputError(partition, errFolder)
-	}
 	framing, err := s.framing.of(partition)
 	if err != nil {
 		return nil, inputError(partition, err)
 	}
-	if Replayable(partition) {
+	switch {
+	case Replayable(partition):
 		return openFile(ctx, partition, framing, position, follow)
-	}
-	if position != nil {
+	case isFolder(osDisk{}, partition):
+		return nil, inputError(partition, errFolder)
+	case position != nil:
 		return nil, inputError(partition, errNoResume)
 	}
 	return newStreamReader(partition, pumpPath(partition), framing, follow), nil
@@ -113,9 +114,13 @@ func expand(pattern string) ([]string, error) {
 	return names, nil
 }
 
-// inspect describes a file, and makes sure that it can be read.
-func inspect(name string) (match, error) {
-	info, err := os.Stat(name)
+// inspect describes a file, and makes sure that it can be read, unless it is as it was listed before.
+func inspect(name string, before match) (match, error) {
+	info, err := os.Lstat(name)
+	isLink := err == nil && info.Mode()&fs.ModeSymlink != 0
+	if isLink {
+		info, err = os.Stat(name)
+	}
 	if err != nil {
 		return match{}, err
 	}
@@ -123,13 +128,16 @@ func inspect(name string) (match, error) {
 		return match{}, errFolder
 	}
 	m := match{Partition: streamPartition(name), info: info}
-	if link, err := os.Lstat(name); err == nil && link.Mode()&fs.ModeSymlink != 0 {
+	if isLink {
 		m.rank = 1
 	}
 	if !info.Mode().IsRegular() || isDescriptor(name) {
 		return m, nil // opening a stream could block, and reading it would use it up
 	}
-	file, err := os.Open(name)
+	if was := before.info; was != nil && os.SameFile(was, info) && was.Size() == info.Size() && was.ModTime().Equal(info.ModTime()) {
+		return before, nil
+	}
+	file, err := openRegular(name)
 	if err != nil {
 		return match{}, err
 	}
@@ -138,20 +146,26 @@ func inspect(name string) (match, error) {
 	return m, cmp.Or(err, file.Close())
 }
 
+// openRegular spares package os the four system calls with which it would make the file non-blocking
+// and undo that. The flag means nothing to a regular file.
+func openRegular(name string) (*os.File, error) {
+	return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
 // distinct keeps one name for each file, and sorts them.
-func distinct(matches []match) []connect.Partition {
+func distinct(matches []match) []match {
 	slices.SortFunc(matches, func(a, b match) int {
 		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.Name, b.Name))
 	})
-	var partitions []connect.Partition
+	var unique []match
 	kept := make(map[uint64][]fs.FileInfo, len(matches))
 	for _, m := range matches {
 		key := identityHint(m.info)
 		if !slices.ContainsFunc(kept[key], func(other fs.FileInfo) bool { return os.SameFile(m.info, other) }) {
 			kept[key] = append(kept[key], m.info)
-			partitions = append(partitions, m.Partition)
+			unique = append(unique, m)
 		}
 	}
-	slices.SortFunc(partitions, func(a, b connect.Partition) int { return cmp.Compare(a.Name, b.Name) })
-	return partitions
+	slices.SortFunc(unique, func(a, b match) int { return cmp.Compare(a.Name, b.Name) })
+	return unique
 }

@@ -15,6 +15,9 @@ func newDecoder() transform.Transformer { return unicode.BOMOverride(transform.N
 // markBytes is how much of its input the decoder looks at.
 const markBytes = 3
 
+// firstReadBytes takes in a tiny file at once.
+const firstReadBytes = 512
+
 // isConverted reports whether the decoder changes an input with this start. One that it does not can
 // be read straight into batches, and resumed at an offset.
 func isConverted(start []byte) bool {
@@ -45,13 +48,13 @@ type textReader struct {
 
 func (t *textReader) Read(p []byte) (int, error) {
 	for !t.decided {
-		n, err := t.hold(markBytes)
+		n, err := t.hold(firstReadBytes)
 		if n == 0 && (err != io.EOF || t.follow) {
 			return 0, err
 		}
 		// A line that is shorter than a mark must not wait for the next.
-		t.decided = n == 0 || len(t.held) == markBytes || bytes.Contains(t.held, []byte("\n"))
-		if t.decided && isConverted(t.held) {
+		t.decided = n == 0 || len(t.held) >= markBytes || bytes.Contains(t.held, []byte("\n"))
+		if t.decided && isConverted(t.held[:min(len(t.held), markBytes)]) {
 			t.decoder = newDecoder()
 		}
 	}

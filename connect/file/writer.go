@@ -21,6 +21,7 @@ type fileWriter struct {
 	file      diskFile
 	framing   connect.Framing
 	published edges
+	checksum  checksum
 	coalescer coalescer
 
 	// replaying says that an attempt at the next Publish may have left bytes beyond the position.
@@ -28,6 +29,17 @@ type fileWriter struct {
 	// syncFailed says that those bytes must be written again even if they read back well, since a
 	// kernel may keep them in its cache and never store them.
 	syncFailed bool
+}
+
+// moveTo checks that the file still holds what a position says, and takes that position.
+func (w *fileWriter) moveTo(at position) (err error) {
+	if err := w.published.load(w.file, at.text); err != nil {
+		return err
+	}
+	if w.checksum, err = checksumOf(w.file, at.text.size); err == nil && at.checksum != 0 && w.checksum != at.checksum {
+		return errEdited
+	}
+	return err
 }
 
 func (w *fileWriter) Publish(_ context.Context, payloads [][]byte) error {
@@ -75,6 +87,7 @@ func (w *fileWriter) publish(payloads [][]byte) error {
 		return err
 	}
 	for _, payload := range payloads {
+		w.checksum = w.checksum.with(payload, w.published.size)
 		w.published.add(payload)
 	}
 	w.replaying, w.syncFailed = false, false
@@ -146,7 +159,7 @@ func foreignData(offset int64) error {
 }
 
 func (w *fileWriter) Position() []byte {
-	return position{text: w.published.fingerprint(), framing: w.framing.Name, header: string(w.framing.Header)}.encode()
+	return position{text: w.published.fingerprint(), checksum: w.checksum, framing: w.framing.Name, header: string(w.framing.Header)}.encode()
 }
 
 func (w *fileWriter) Close() error {
