@@ -28,9 +28,10 @@ type brokersKey struct{}
 //	kafka topic NAME PARTITIONS
 //	kafka grow NAME PARTITIONS
 //	kafka send NAME VALUE...
+//	kafka has NAME                 wants the topic to exist, or with ! not to
 //	kafka read NAME                writes the committed values to standard output
 func kafkaCommand(t *testing.T) func(*testscript.TestScript, bool, []string) {
-	return func(ts *testscript.TestScript, _ bool, args []string) {
+	return func(ts *testscript.TestScript, negated bool, args []string) {
 		held := ts.Value(brokersKey{}).(**kafkatest.Cluster)
 		number := func() int {
 			n, err := strconv.Atoi(args[2])
@@ -55,6 +56,10 @@ func kafkaCommand(t *testing.T) func(*testscript.TestScript, bool, []string) {
 			eventually(t, "the partitions show", func() bool { return len(c.Ends(c.Name(args[1]))) == number() })
 		case "send":
 			c.ProduceValues(c.Name(args[1]), 0, args[2:]...)
+		case "has":
+			if c.HasTopic(c.Name(args[1])) == negated {
+				ts.Fatalf("whether topic %s exists is %v", args[1], negated)
+			}
 		case "read":
 			_, err := ts.Stdout().Write([]byte(strings.Join(kafkatest.Values(c.Read(c.Name(args[1]))), "\n") + "\n"))
 			ts.Check(err)

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/local"
@@ -36,6 +38,13 @@ type Config struct {
 	Sinks   map[string]connect.Sink
 	// Resources are values to use for resources instead of opening them. They are not closed.
 	Resources []weir.Provision
+
+	// Registry, unless nil, has the job's metrics until it is done. They have the pipeline's ID as
+	// a label, so pipelines can share one.
+	Registry prometheus.Registerer
+	// Token is what callers of [Job.ServeHTTP] must give for more than the probes and the metrics,
+	// as a bearer token or a password. Without one, only this machine's callers get more.
+	Token string
 
 	// Logger gets the messages of the engine and of user code. By default there are none.
 	Logger *slog.Logger

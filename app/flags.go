@@ -19,7 +19,8 @@ type flags struct {
 	logLevel                    levelFlag
 	until                       untilFlag
 	sources, sinks, sets, skips []string
-	overwrite                   bool
+	listen                      addressFlag
+	overwrite, yes              bool
 }
 
 // addSettingsTo adds those that every command has.
@@ -32,16 +33,23 @@ func (f *flags) addSettingsTo(command *cobra.Command) {
 	set.Var(&f.logLevel, "log-level", "log from this `LEVEL` up: debug, info, warn or error")
 }
 
-func (f *flags) addTo(command *cobra.Command) {
+// addBindingsTo adds those that say where a pipeline keeps things, too.
+func (f *flags) addBindingsTo(command *cobra.Command) {
 	f.addSettingsTo(command)
 	set := command.Flags()
 	// Arrays rather than slices, which would split a value at its commas.
 	set.StringArrayVar(&f.sources, "source", nil, "bind a source, as `NAME=WHERE`: a file, a glob, - for standard input or kafka:TOPIC")
 	set.StringArrayVar(&f.sinks, "sink", nil, "bind a sink, as `NAME=WHERE`: a file, - for standard output, kafka:TOPIC or discard:")
 	set.Var(&f.state, "state", "keep the state in `DIR`, which makes the run resumable")
+}
+
+func (f *flags) addTo(command *cobra.Command) {
+	f.addBindingsTo(command)
+	set := command.Flags()
 	set.Var(&f.until, "until", "`WHEN` the run is over: end, caught-up or stopped (default end, and on Kafka stopped)")
 	set.BoolVar(&f.overwrite, "overwrite", false, "replace output files that this state did not write")
 	set.StringArrayVar(&f.skips, "skip", nil, "make a dead letter of the record with this `ID`")
+	set.Var(&f.listen, "listen", "serve the status page, metrics and probes on `HOST:PORT`; other machines need $WEIR_TOKEN for the page")
 }
 
 // config reads the spec file and lays the flags over it.

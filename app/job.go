@@ -5,13 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/internal/cluster"
+	"github.com/weirstream/weir/internal/inspect"
 	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/internal/otlp"
+	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -45,6 +50,9 @@ type Job struct {
 	// done and err are what callers see: the same, unless a stop runs out of time.
 	done chan struct{}
 	err  error
+
+	// handler is made when it is first needed.
+	handler func() http.Handler
 }
 
 // running is the embedded runtime's engine, or a cluster's worker.
@@ -52,7 +60,8 @@ type running interface {
 	Run(stop <-chan struct{}) error
 	CompleteVisitor(step string) error
 	Close() error
-	status() Status
+	Read(inspect.Key, func(store.View) error) error
+	status() cluster.Status
 }
 
 // Start builds a pipeline and starts to run it. The name identifies its state, unless the spec has an ID.
@@ -112,9 +121,11 @@ func (j *Job) CompleteVisitor(step string) error {
 	return j.running.CompleteVisitor(step)
 }
 
-func (j *Job) hasOpened() bool {
+func (j *Job) hasOpened() bool { return isClosed(j.opened) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-j.opened:
+	case <-c:
 		return true
 	default:
 		return false
@@ -139,10 +150,19 @@ func launch(ctx context.Context, s *setup) (*Job, error) {
 		setup: s, temporary: temporary, stop: stop, abort: abort,
 		opened: make(chan struct{}), hung: make(chan error, 1), ended: make(chan struct{}), done: make(chan struct{}),
 	}
+	shown := j.describe(stopping.Done())
+	j.handler = sync.OnceValue(func() http.Handler { return shown.Handler(s.Token) })
+	unregister, err := s.register(shown)
+	if err != nil {
+		stop()
+		abort()
+		return nil, errors.Join(err, j.removeTemporary())
+	}
 	go j.labelled(life, func() { j.work(life, stopping) })
 	go func() {
 		defer close(j.done)
 		defer stop()
+		defer unregister()
 		j.err = j.supervise(stopping)
 	}()
 	return j, nil
@@ -190,7 +210,7 @@ func (j *Job) drive(stopping context.Context, detach func() bool, open func(loca
 func (s *setup) engineConfig(scheduler local.Scheduler) local.Config {
 	return local.Config{
 		Pipeline: s.pipeline, Skip: s.skip, Now: time.Now, Scheduler: scheduler, Logger: s.Logger, FirstBatch: 1,
-		Tracer: (*otlp.Exporter)(s.Tracer).Tracer(),
+		Tracer: (*otlp.Exporter)(s.Tracer).Tracer(), Monitor: &s.monitor,
 	}
 }
 

@@ -27,7 +27,7 @@ const (
 )
 
 // Main is the whole of a pipeline's program. It reads the command line, which has the commands run,
-// validate and complete, and exits with one of these codes:
+// validate, graph, state, dead-letters, reset and complete, and exits with one of these codes:
 //
 //	0  done
 //	1  failed, or stopped before the end; nothing is lost
@@ -80,7 +80,7 @@ func (p *program) commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:   p.name,
 		Short: p.name + " is a stream pipeline, built with Weir.",
-		RunE:  func(*cobra.Command, []string) error { return errors.New("give a command: run, validate or complete") },
+		RunE:  wantCommand,
 
 		SilenceErrors:     true,
 		SilenceUsage:      true,
@@ -110,7 +110,7 @@ func (p *program) commands() *cobra.Command {
 		Run:   func(_ *cobra.Command, args []string) { p.exit = p.complete(args[0]) },
 	}
 	p.flags.addSettingsTo(complete)
-	root.AddCommand(complete)
+	root.AddCommand(append(p.tools(), complete)...)
 	return root
 }
 
@@ -169,7 +169,7 @@ func (p *program) complete(step string) int {
 		err = usage(fmt.Errorf("the pipeline has no step %q with a visitor", step))
 	default:
 		ctx := context.Background()
-		err = s.withBrokers(ctx, func(client broker.Client) error {
+		err = s.withBrokers(ctx, func(client broker.Admin) error {
 			return cluster.CompleteVisitor(ctx, client, s.pipeline.Spec.ID, step)
 		})
 	}

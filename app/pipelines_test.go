@@ -19,6 +19,8 @@ var programs = map[string]func(*weir.Pipeline){
 	"relay":     relay,
 	"uncounted": uncounted,
 	"census":    census,
+	"accounts":  accounts,
+	"lists":     listed,
 }
 
 type count struct {
@@ -134,6 +136,45 @@ func hourly(p *weir.Pipeline) {
 	weir.Map(hours, func(r window.Result[string, int64]) count {
 		return count{r.Key + r.Start.Format(" 15h"), r.Value}
 	}).To(counts)
+}
+
+type accountKey struct {
+	name    string
+	IsLarge bool `json:"large"`
+}
+
+var (
+	balance = weir.NewValue[float64]("balance")
+	amounts = weir.NewList[int64]("amounts")
+	tallies = weir.NewMap[int64, int]("tallies")
+)
+
+// accounts has each kind of state, under a key that is a struct.
+func accounts(p *weir.Pipeline) {
+	byAccount := weir.KeyBy(weir.Read(p, cards), func(p payment) accountKey { return accountKey{p.Account, p.Amount >= 100} })
+	weir.ProcessFunc("keep", byAccount, func(c *weir.Context[accountKey, string], p payment) error {
+		if p.Amount < 0 {
+			c.Reject("it is a refund")
+			return nil
+		}
+		*balance.Mut(c) += float64(p.Amount)
+		amounts.Append(c, p.Amount)
+		*tallies.Mut(c, p.Amount)++
+		c.Count("kept", 1)
+		return nil
+	}, weir.Uses(balance, amounts, tallies)).To(all)
+}
+
+// listed is wordCount with a state of the same name and another kind, and rejects what a Map has made.
+func listed(p *weir.Pipeline) {
+	seen := weir.NewList[string]("seen")
+	byWord := weir.KeyBy(weir.FlatMap(weir.Read(p, lines), strings.Fields), strings.ToLower)
+	weir.ProcessFunc("count", byWord, func(c *weir.Context[string, count], word string) error {
+		if seen.Append(c, word); word == "bad" {
+			c.Reject("it is bad")
+		}
+		return nil
+	}, weir.Uses(seen)).To(counts)
 }
 
 func miswired(p *weir.Pipeline) {

@@ -17,6 +17,12 @@ func (p *program) run() int {
 	if err != nil {
 		return p.fail(err)
 	}
+	server, err := p.listen(s)
+	if err != nil {
+		return p.fail(err)
+	} else if server != nil {
+		defer server.Close()
+	}
 	if s.Tracer, err = tracing.New(context.Background(), tracing.Config{Service: s.pipeline.Spec.ID, Logger: s.Logger}); err != nil {
 		return p.fail(usage(err))
 	}
@@ -25,6 +31,9 @@ func (p *program) run() int {
 	job, err := launch(context.Background(), s)
 	if err != nil {
 		return p.fail(err)
+	}
+	if server != nil {
+		server.Serve(job, s.Logger)
 	}
 	signalsSeen := p.attend(job, signals)
 	if signalsSeen > 1 {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"go.uber.org/goleak"
@@ -49,7 +50,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(ts *testscript.TestScript, negated bool, args []string){
 			"exits": exits, "says": says, "append": appendLines, "holds": holds,
-			"gzip": gzipFile, "hardlink": hardLink, "longline": appendLongLine, "capture": capture, "kafka": kafkaCommand(t),
+			"await": await, "gzip": gzipFile, "hardlink": hardLink, "longline": appendLongLine, "capture": capture, "kafka": kafkaCommand(t),
 		},
 	})
 }
@@ -88,6 +89,17 @@ func holds(ts *testscript.TestScript, _ bool, args []string) {
 // append FILE LINE... adds lines to a file, which it makes if need be.
 func appendLines(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(appendTo(ts.MkAbs(args[0]), strings.Join(args[1:], "\n")+"\n"))
+}
+
+// await PATTERN COMMAND... runs a command until its output matches, whatever its exit code.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	for limit := time.Now().Add(time.Minute); time.Now().Before(limit); time.Sleep(20 * time.Millisecond) {
+		_ = ts.Exec(args[1], args[2:]...)
+		if regexp.MustCompile(args[0]).MatchString(ts.ReadFile("stdout") + ts.ReadFile("stderr")) {
+			return
+		}
+	}
+	ts.Fatalf("no match for %s", args[0])
 }
 
 // longline FILE adds a line that is just over the limit.

@@ -51,6 +51,7 @@ type setup struct {
 	tables   []table
 	// unbound says, for each source and sink that is bound to nothing, how to bind it.
 	unbound []error
+	monitor local.Monitor
 }
 
 type purpose int
@@ -58,7 +59,7 @@ type purpose int
 const (
 	toRun purpose = iota
 	toValidate
-	// toCommand needs only the ID and the brokers.
+	// toCommand binds nothing.
 	toCommand
 )
 

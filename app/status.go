@@ -46,13 +46,11 @@ func (j *Job) Status() Status {
 	if !j.hasOpened() {
 		return Status{}
 	}
-	return j.running.status()
-}
-
-func statusOf(s local.Status) Status {
+	s := j.running.status()
 	return Status{
 		Run: countsOf(s.Run), Total: countsOf(s.Total), Epochs: s.Epochs, Retries: s.Retries, Trouble: s.Trouble, Stall: s.Stall,
 		Progress: s.Progress, Size: s.Size, Complete: s.Complete, WasComplete: s.WasComplete, AskedToStop: s.AskedToStop,
+		Shares: s.Shares, Restored: s.Restored, ToRestore: s.ToRestore,
 	}
 }
 

@@ -28,9 +28,9 @@ func (p *program) report(o outcome) int {
 	case o.WasComplete && o.owedOutput:
 		p.say("complete in %v, with the output that the last run had left to write%s", rounded(o.took), o.table(o.Total, "all runs"))
 	case o.WasComplete && o.setup.isWorker():
-		p.say("already complete, so there is nothing to do; to start over, use a new id")
+		p.say("already complete, so there is nothing to do; to start over, use the command \"reset\" or a new id")
 	case o.WasComplete:
-		p.say("already complete, so there is nothing to do; to start over, use a new --state folder%s",
+		p.say("already complete, so there is nothing to do; to start over, use the command \"reset\" or a new --state folder%s",
 			o.table(o.Total, "all runs"))
 	case o.Complete:
 		p.say("complete in %v%s", rounded(o.took), o.table(o.Run, ""))

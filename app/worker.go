@@ -15,7 +15,7 @@ import (
 )
 
 // withBrokers connects for the time of a call.
-func (s *setup) withBrokers(ctx context.Context, use func(broker.Client) error) error {
+func (s *setup) withBrokers(ctx context.Context, use func(broker.Admin) error) error {
 	client, err := kafka.Connect(ctx, s.pipeline.Spec.Kafka, s.Logger)
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func (s *setup) withBrokers(ctx context.Context, use func(broker.Client) error) 
 
 // checkOnBrokers says how a worker would stand to the pipeline that is there.
 func (s *setup) checkOnBrokers(ctx context.Context) (verdict string, err error) {
-	err = s.withBrokers(ctx, func(client broker.Client) (err error) {
+	err = s.withBrokers(ctx, func(client broker.Admin) (err error) {
 		binding := s.binding()
 		binding.Client = client
 		verdict, err = cluster.Check(ctx, binding)
@@ -45,7 +45,7 @@ func (j *Job) workInCluster(life, stopping context.Context) error {
 	defer j.attempt(shelf.Close)
 	detach := context.AfterFunc(stopping, j.abort) // there is nothing to commit yet
 	defer detach()
-	err = s.withBrokers(life, func(client broker.Client) error {
+	err = s.withBrokers(life, func(client broker.Admin) error {
 		j.drive(stopping, detach, func(cores local.Scheduler) (running, error) {
 			config := cluster.Config{Binding: s.binding(), Disk: shelf, Name: shelf.Name, Engine: s.engineConfig(cores)}
 			config.Client, config.Engine.Cores = client, runtime.GOMAXPROCS(0)
@@ -65,9 +65,4 @@ func (j *Job) workInCluster(life, stopping context.Context) error {
 
 type clustered struct{ *cluster.Worker }
 
-func (c clustered) status() Status {
-	s := c.Status()
-	status := statusOf(s.Status)
-	status.Shares, status.Restored, status.ToRestore = s.Shares, s.Restored, s.ToRestore
-	return status
-}
+func (c clustered) status() cluster.Status { return c.Status() }

@@ -23,10 +23,10 @@ func inputError(name string, err error) error {
 	switch {
 	case isChange(err):
 		return fmt.Errorf("input %s %w after the pipeline began to read it; "+
-			"put the original back, or start with new state", name, err)
+			"put the original back, or start over with the reset command", name, err)
 	case errors.Is(err, errLineExtended):
 		return fmt.Errorf("input %s %w, because the file ended there with no newline; "+
-			"start with new state", name, err)
+			"start over with the reset command", name, err)
 	case errors.Is(err, errFolder):
 		return fmt.Errorf("cannot read %s: %w; name a file, or a glob that matches only files", name, err)
 	case errors.Is(err, fs.ErrNotExist):
@@ -44,7 +44,7 @@ func outputError(name string, err error) error {
 	switch {
 	case isChange(err):
 		return fmt.Errorf("output %s %w after the pipeline began to write it; "+
-			"put the original back, or start with new state and run with --overwrite", name, err)
+			"put the original back, or start over with the reset command and then --overwrite", name, err)
 	case isDiskFull(err):
 		return fmt.Errorf("cannot write %s: the disk is full (%w); free some space and run again", name, err)
 	case isClosedPipe(err):

@@ -154,7 +154,7 @@ func explainGzip(err error) error {
 	case errors.Is(err, gzip.ErrHeader):
 		return fmt.Errorf("it holds data that is not gzip (%w); fetch it again, or drop the .gz if it is plain text", err)
 	case errors.Is(err, gzip.ErrChecksum), errors.As(err, &corrupt):
-		return fmt.Errorf("the gzip archive is corrupt (%w); fetch it again, and start with new state", err)
+		return fmt.Errorf("the gzip archive is corrupt (%w); fetch it again, and start over with the reset command", err)
 	default:
 		return err
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 var errBadPosition = errors.New("the stored position is damaged or comes from another connector; " +
-	"bind the name as before, or start with new state")
+	"bind the name as before, or start over with the reset command")
 
 // A position says how far a file was read or written.
 type position struct {
@@ -46,7 +46,7 @@ func (p position) checkFraming(now connect.Framing) error {
 	if p.framing == now.Name {
 		return nil
 	}
-	return fmt.Errorf("its format was %s and is now %s; use the codec that it had, or start with new state",
+	return fmt.Errorf("its format was %s and is now %s; use the codec that it had, or start over with the reset command",
 		cmp.Or(p.framing, "lines"), cmp.Or(now.Name, "lines"))
 }
 
@@ -79,7 +79,7 @@ func parsePosition(b []byte) (position, error) {
 	}
 	if b[0] > positionVersion {
 		return position{}, fmt.Errorf("the stored position has version %d, and this program knows only %d; "+
-			"run the newer program that wrote it, or start with new state", b[0], positionVersion)
+			"run the newer program that wrote it, or start over with the reset command", b[0], positionVersion)
 	}
 	flags, rest := b[1], b[positionBytes:]
 	p := position{

@@ -15,7 +15,7 @@ var (
 	errPackedOutput = errors.New("compressed output is not supported; drop the .gz and compress the finished file, " +
 		"or write to standard output and pipe it through gzip")
 	errNowStream = errors.New("it was a regular file when the pipeline began to write it, and is now a stream; " +
-		"put the original back, or start with new state")
+		"put the original back, or start over with the reset command")
 )
 
 // Sink writes each record to a file as a line, exactly once. The file's folder must exist.
@@ -141,7 +141,7 @@ func (s *sink) resume(stored []byte) (connect.Writer, error) {
 	}
 	if header := string(s.framing.Header); at.header != header {
 		return nil, fmt.Errorf("its header is %q, and the pipeline now writes %q; change the type back, "+
-			"or start with new state and run with --overwrite", at.header, header)
+			"or start over with the reset command and then --overwrite", at.header, header)
 	}
 	file, err := s.disk.open(s.path, 0)
 	if errors.Is(err, fs.ErrNotExist) {

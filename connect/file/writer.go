@@ -155,7 +155,7 @@ func differences(found, want []byte) (hole, foreign int) {
 
 func foreignData(offset int64) error {
 	return fmt.Errorf("after its first %d bytes it holds data that this state did not write; "+
-		"cut it back to that size, or start with new state and run with --overwrite", offset)
+		"cut it back to that size, or start over with the reset command and then --overwrite", offset)
 }
 
 func (w *fileWriter) Position() []byte {

@@ -49,7 +49,7 @@ func (t *target) openWriter(ctx context.Context, owner connect.Owner, position [
 func (w *writer) open(ctx context.Context, position []byte) error {
 	if position != nil {
 		if len(position) != len(positionPrefix)+8 || string(position[:len(positionPrefix)]) != positionPrefix {
-			return errors.New("the state has written to something other than Postgres, or is from a later release: bind it as it was, or start with new state")
+			return errors.New("the state has written to something other than Postgres, or is from a later release: bind it as it was, or start over with the reset command")
 		}
 		w.sequence = int64(bigEndian.Uint64(position[len(positionPrefix):]))
 	}
@@ -114,10 +114,10 @@ func (w *writer) look(ctx context.Context) (at mark, err error) {
 		return at, err
 	case target == "":
 		return at, fmt.Errorf("%s knows nothing of this state, which has written to another database or schema, or to one that is lost: "+
-			"give the URL that it had, or start with new state", w.layout.positions())
+			"give the URL that it had, or start over with the reset command", w.layout.positions())
 	case !isSame:
 		return at, fmt.Errorf("this state has written to another table, %s (a number if it has been dropped): give the URL that it had, "+
-			"or start with new state; if this table has taken that one's place, set target to it in %s", target, w.layout.positions())
+			"or start over with the reset command; if this table has taken that one's place, set target to it in %s", target, w.layout.positions())
 	case at.sequence < w.sequence:
 		return at, w.gap(at, w.sequence)
 	}
@@ -126,11 +126,11 @@ func (w *writer) look(ctx context.Context) (at mark, err error) {
 
 func (w *writer) gap(at mark, want int64) error {
 	return fmt.Errorf("the database has lost rows that it had confirmed, as after a restore or a failover: it has %d of the %d writes of task %d. "+
-		"Recover it to its latest commit, or empty the table and start with new state", at.sequence, want, w.owner.Share)
+		"Recover it to its latest commit, or empty the table and start over with the reset command", at.sequence, want, w.owner.Share)
 }
 
 var errOvertaken = errors.New("the table has rows from a later run of this state, as when the state is a copy or is restored from a backup: " +
-	"use the latest state, or empty the table and start with new state")
+	"use the latest state, or empty the table and start over with the reset command")
 
 func (w *writer) Publish(ctx context.Context, payloads [][]byte) error {
 	parts, err := partsOf(payloads, w.partBytes)

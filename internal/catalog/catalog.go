@@ -19,13 +19,9 @@ var statesCodec = codec.CBOR[[]plan.StateInfo]()
 // Check says why a pipeline cannot run on a store, naming every state that is in the way.
 // If it can, Check adds the new catalog to the changes, and returns the caches that must be dropped.
 func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state.Name, err error) {
-	var stored []plan.StateInfo
-	data, found, err := view.Get(store.Catalog.Key(nil, nil))
-	if found {
-		err = statesCodec.Decode(data, &stored)
-	}
+	stored, err := Load(view)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the catalog of the state: %w", err)
+		return nil, err
 	}
 	var inUse []state.Name
 	for _, old := range stored {
@@ -39,9 +35,25 @@ func Check(view store.View, p *plan.Plan, changes *store.Changes) (stale []state
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := statesCodec.Encode(nil, &next)
+	return stale, save(next, changes)
+}
+
+// Load returns a store's catalog.
+func Load(view store.View) (stored []plan.StateInfo, err error) {
+	data, found, err := view.Get(store.Catalog.Key(nil, nil))
+	if found {
+		err = statesCodec.Decode(data, &stored)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the catalog of the state: %w", err)
+	}
+	return stored, nil
+}
+
+func save(states []plan.StateInfo, changes *store.Changes) error {
+	encoded, err := statesCodec.Encode(nil, &states)
 	changes.Put(store.Catalog, nil, encoded)
-	return stale, err
+	return err
 }
 
 func declares(p *plan.Plan, name state.Name) bool {
@@ -69,20 +81,22 @@ func Succeed(stored []plan.StateInfo, p *plan.Plan) (inUse []plan.StateInfo, sta
 		if i >= 0 {
 			why = incompatibility(old, declared[i])
 		}
-		switch {
+		switch drop := choiceFor(old.Name, p).command(); {
 		case why != "" && old.IsCache:
 			stale = append(stale, old.Name)
+		case old.Kind == halfDropped:
+			problems = append(problems, fmt.Errorf("state of step %q has been dropped only in part: finish that with %s", old.Name.Step, drop))
 		case why != "" && p.Step(old.Name.Step) == nil:
 			if !slices.Contains(goneSteps, old.Name.Step) {
 				goneSteps = append(goneSteps, old.Name.Step)
 				problems = append(problems, fmt.Errorf("the store holds state of step %q, but the pipeline no longer has that step: "+
-					"give it back its name, or start with new state", old.Name.Step))
+					"give it back its name, or delete that state with %s", old.Name.Step, drop))
 			}
-		case why != "" && i < 0 && old.Name.State[0] == '@':
+		case why != "" && i < 0 && isBuiltIn(old.Name):
 			problems = append(problems, fmt.Errorf("the store holds %s of step %q, which has no place for them now: "+
-				"make it the kind of step that it was, or start with new state", old.Kind, old.Name.Step))
+				"make it the kind of step that it was, or delete them with %s", old.Kind, old.Name.Step, drop))
 		case why != "":
-			problems = append(problems, fmt.Errorf("the store holds state %q of step %q, but %s, or start with new state", old.Name.State, old.Name.Step, why))
+			problems = append(problems, fmt.Errorf("the store holds state %q of step %q, but %s, or delete it with %s", old.Name.State, old.Name.Step, why, drop))
 		case len(old.Layouts) > 0: // values migrate when they are read, so any may still be old
 			isOlder := func(l plan.Layout) bool { return l.Version < inUse[i].Layouts[0].Version }
 			inUse[i].Layouts = append(slices.DeleteFunc(old.Layouts, func(l plan.Layout) bool { return !isOlder(l) }), inUse[i].Layouts...)
@@ -115,7 +129,7 @@ func incompatibility(old, now plan.StateInfo) string {
 		switch {
 		case lost != "" && was.Version < present:
 			return fmt.Sprintf("its migration from version %d does not fit what was stored, as %s: mend the migration", was.Version, lost)
-		case lost != "" && old.Name.State[0] == '@':
+		case lost != "" && isBuiltIn(old.Name):
 			return lost + ": change it back"
 		case lost != "":
 			return lost + ": change it back, or give the state a new version and a migration"
@@ -138,10 +152,11 @@ func checkPrefixes(states []plan.StateInfo) error {
 	return nil
 }
 
-// Drop removes a state from a store, in commits of a bounded size.
+// Drop removes a state from a store, in commits of a bounded size. The entries go last, since they
+// are what shows that a state is in use.
 func Drop(s store.Store, name state.Name) error {
 	const keysPerCommit = 1 << 16
-	for _, part := range state.Parts {
+	for _, part := range slices.Backward(state.Parts) {
 		prefix := name.Prefix(part)
 		for from, to := prefix.Bounds(); from != nil; {
 			var deletes store.Changes

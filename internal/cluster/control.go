@@ -58,7 +58,7 @@ func (c *control) refresh(ctx context.Context) error {
 		}
 	})
 	if errors.Is(err, broker.ErrOutOfRange) {
-		return fmt.Errorf("records have been deleted from topic %s, which must keep them all: start under a new id", c.topic)
+		return fmt.Errorf("records have been deleted from topic %s, which must keep them all: start over with the reset command or a new id", c.topic)
 	}
 	if err == nil {
 		c.next = ends[0]
@@ -156,7 +156,7 @@ func pin[V any](ctx context.Context, c *control, key, writer string, propose fun
 func CompleteVisitor(ctx context.Context, client broker.Client, id, step string) error {
 	c := newControl(client, id)
 	if _, err := client.Describe(ctx, c.topic); errors.Is(err, broker.ErrNoTopic) {
-		return fmt.Errorf("no pipeline %q has run on these brokers: give the spec or the id that its workers have", id)
+		return neverRan(id)
 	} else if err != nil {
 		return err
 	}

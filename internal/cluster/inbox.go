@@ -24,7 +24,7 @@ func (c inboxCursor) Read(before int64, visit func(int64, *connect.Record) bool)
 	}
 	w, at := c.worker, c.Position()
 	if last, wasMissed := w.missedAt[c.share]; wasMissed && last == at {
-		return fmt.Errorf("offset %d is gone from partition %d of topic %s, which only Weir may trim: start under a new id", at, c.share, w.site.names.Shuffle)
+		return fmt.Errorf("offset %d is gone from partition %d of topic %s, which only Weir may trim: start over with the reset command or a new id", at, c.share, w.site.names.Shuffle)
 	}
 	w.missedAt[c.share] = at
 	return fmt.Errorf("another worker seems to have read them, so %w", broker.ErrInDoubt)

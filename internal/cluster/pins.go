@@ -53,7 +53,7 @@ func (s *site) pinSource(ctx context.Context, declared *plan.Source, writer stri
 	}
 	if declared.PinnedByKey && !start.IsByKey {
 		return nil, errors.New("a step now keys it by partition, as KeyByPartition, a call with no keys and a broadcast join do, " +
-			"which would move its partitions away from their positions: give that step keys with KeyBy, or start under a new id")
+			"which would move its partitions away from their positions: give that step keys with KeyBy, or start over with the reset command or a new id")
 	}
 	present, err := s.Client.Offsets(ctx, topic, broker.Newest)
 	if err != nil {
@@ -76,7 +76,7 @@ func (s *site) pinSource(ctx context.Context, declared *plan.Source, writer stri
 
 func errEndIsFixed(source string) error {
 	return fmt.Errorf("a worker has fixed where it ends, which cannot be taken back: run with --until end or sources.%s.finite=true too, "+
-		"or start under a new id", source)
+		"or start over with the reset command or a new id", source)
 }
 
 // ParseStart returns what [broker.Client.Offsets] takes for a source's start.

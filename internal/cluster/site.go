@@ -172,7 +172,7 @@ func (s *site) openOwnTopics(ctx context.Context) (err error) {
 	case s.Shares != pinned.State.Partitions || s.Shares > keys.Groups:
 		return fmt.Errorf("topics %s and %s must have the same number of partitions, %d at most", s.names.Shuffle, s.names.State, keys.Groups)
 	case asked != 0 && asked != s.Shares:
-		return fmt.Errorf("runtime.tasks is %d, but pipeline %q was started with %d, which cannot change: leave it out, or start under a new id",
+		return fmt.Errorf("runtime.tasks is %d, but pipeline %q was started with %d, which cannot change: leave it out, or start over with the reset command or a new id",
 			asked, s.names.Group, s.Shares)
 	case slices.Contains(slices.Collect(maps.Values(s.Sinks)), s.names.DeadLetters):
 		_, err = s.ensure(ctx, broker.NewTopic{Name: s.names.DeadLetters, Partitions: 1}, true)
@@ -195,7 +195,7 @@ func (s *site) pinnable(topic string) pinnedTopic {
 }
 
 func (was pinnedTopic) check(now pinnedTopic) error {
-	const remedy = "start under a new id"
+	const remedy = "start over with the reset command or a new id"
 	switch {
 	case now.Name != was.Name:
 		return fmt.Errorf("it was topic %s, and is now %s: change it back, or "+remedy, was.Name, now.Name)

@@ -128,7 +128,7 @@ func (r *reader) passLoss(ctx context.Context) error {
 	}
 	first := oldest[r.from.Index]
 	if first <= r.next {
-		return fmt.Errorf("partition %d of topic %s now ends before offset %d, which was read: the brokers have lost records; start under a new id",
+		return fmt.Errorf("partition %d of topic %s now ends before offset %d, which was read: the brokers have lost records; start over with the reset command or a new id",
 			r.from.Index, r.from.Topic, r.next)
 	}
 	lost := fmt.Sprintf("offsets %d to %d in partition %d of topic %s were deleted before they were read", r.next, first-1, r.from.Index, r.from.Topic)

@@ -31,7 +31,9 @@ type tenure struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	store  store.Store
-	held   heldLog
+	// loan has the store from the end of the restore until it closes.
+	loan store.Loan
+	held heldLog
 
 	restore errand
 	// hasNews says that the restore can get further.
@@ -83,6 +85,7 @@ func (t *tenure) open(disk Disk) (err error) {
 }
 
 func (t *tenure) close() (err error) {
+	t.loan.Recall()
 	if t.cursor != nil {
 		t.cursor.Close()
 	}
@@ -180,6 +183,7 @@ func (w *Worker) restoreSome(t *tenure) error {
 		}
 		if t.pending.Reset(); at >= end {
 			t.cursor.Close()
+			t.loan.Lend(t.store)
 			t.cursor, t.pending, t.isRestored = nil, store.Changes{}, true
 			return nil
 		}

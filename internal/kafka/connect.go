@@ -33,7 +33,7 @@ const (
 //
 // It gives up after the connect timeout, or at once if the brokers' TLS or login does not match the
 // settings. From then on the client waits out outages.
-func Connect(ctx context.Context, settings spec.Kafka, logger *slog.Logger) (broker.Client, error) {
+func Connect(ctx context.Context, settings spec.Kafka, logger *slog.Logger) (broker.Admin, error) {
 	security, err := load(settings)
 	if err != nil {
 		return nil, err

@@ -182,18 +182,22 @@ func (w *writer) writeTo(ctx context.Context, node int32, batches []*outBatch) e
 }
 
 func (c *client) Append(ctx context.Context, record *broker.Record) error {
+	return c.AppendAll(ctx, []*broker.Record{record})
+}
+
+func (c *client) AppendAll(ctx context.Context, records []*broker.Record) error {
 	return c.retryIf(ctx, isStaleProducer, func() error {
 		w := c.idleAppender.Swap(nil)
 		if w == nil {
 			w = &writer{client: c, conn: c.conn}
 			if err := w.renew(ctx); errors.Is(err, kerr.ClusterAuthorizationFailed) {
 				// Kafka starts a producer for anyone who may write to some topic.
-				return explain(kerr.TopicAuthorizationFailed, "", onTopic("Write", record.Topic))
+				return explain(kerr.TopicAuthorizationFailed, "", onTopic("Write", records[0].Topic))
 			} else if err != nil {
 				return err
 			}
 		}
-		_, err := c.pack(ctx, func(yield func(*broker.Record) bool) { yield(record) }, w.write)
+		_, err := c.pack(ctx, slices.Values(records), w.write)
 		if err == nil {
 			c.idleAppender.Store(w)
 		}

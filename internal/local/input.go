@@ -107,7 +107,7 @@ func (in *input) start(ctx context.Context) error {
 				return err
 			} else if c.len() > 0 {
 				return fmt.Errorf("%s has grown since the source ended, and what was closed then cannot take more: "+
-					"start with new state, and use --until caught-up for input that grows", p.Name)
+					"start over with the reset command, and use --until caught-up for input that grows", p.Name)
 			}
 			if err := p.closeReader(); err != nil {
 				return err
@@ -152,7 +152,7 @@ func (in *input) list(ctx context.Context) error {
 	}
 	if in.record.Ended && len(unknown) > 0 {
 		return fmt.Errorf("%s was not part of the source when it ended, and what was closed then cannot take more: "+
-			"start with new state, and use --until caught-up for input that grows", unknown[0])
+			"start over with the reset command, and use --until caught-up for input that grows", unknown[0])
 	}
 	if i := slices.IndexFunc(in.partitions, (*partition).isMissed); i >= 0 && !in.settings.AllowMissing {
 		return fmt.Errorf("%s was being read and is gone: restore it under that name, or set sources.%s.allow_missing=true "+

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -66,6 +67,23 @@ func loadManifest(view store.View, id string, incarnation uint64) (m manifest, e
 		return m, fmt.Errorf("the state belongs to pipeline %q, not to %q: give each its own", m.ID, id)
 	}
 	return m, nil
+}
+
+// CheckOwner fails unless a store is the given pipeline's, or has yet to commit anything.
+func CheckOwner(view store.View, id string) error {
+	m, err := loadManifest(view, id, 0)
+	if err != nil || m.Epoch > 0 {
+		return err
+	}
+	isForeign := false
+	err = view.Scan(store.FirstState.Key(nil, nil), bytes.Repeat([]byte{0xFF}, 16), func(_, _ []byte) bool {
+		isForeign = true
+		return false
+	})
+	if isForeign {
+		return errors.New("the state folder holds a database that is not Weir's: check --state")
+	}
+	return err
 }
 
 func (m *manifest) save(changes *store.Changes) error {

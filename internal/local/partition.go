@@ -115,7 +115,7 @@ func (p *partition) read(ctx context.Context, limit int) (*chunk, error) {
 	}
 	p.Position, p.Skip, p.next = b.position, p.Skip-len(b.Items), p.next+1
 	if c.isBehind = b.Behind || len(b.Items) > 0; p.Skip > 0 && (b.isLast || !c.isBehind) {
-		return nil, fmt.Errorf("%s is shorter than it was when it was last read: restore it, or start with new state", p.Name)
+		return nil, fmt.Errorf("%s is shorter than it was when it was last read: restore it, or start over with the reset command", p.Name)
 	}
 	c.progress, c.isLast, p.exhausted = max(b.Progress, p.Progress), b.isLast, b.isLast
 	if !b.Watermark.IsZero() {

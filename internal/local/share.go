@@ -62,7 +62,7 @@ func (e *Engine) loadShare(s *share, sources map[string]connect.Source, isFinite
 		s.inputs = append(s.inputs, in)
 	}
 	if s.manifest.Ending && !s.sourcesEnded() {
-		return errors.New("the pipeline has a new source, but its input has ended and its windows and timers are closed: start with new state")
+		return errors.New("the pipeline has a new source, but its input has ended and its windows and timers are closed: start over with the reset command")
 	}
 	loadOutbox := outbox.Load
 	if e.Cluster != nil {

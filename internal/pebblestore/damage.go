@@ -52,12 +52,16 @@ func (s *Store) checkChain() error {
 	return damage{errors.New("it has lost some of its commits and kept later ones")}
 }
 
+// ErrDamaged says that the files of a store are corrupt or missing.
+var ErrDamaged = errors.New("is damaged")
+
 // A damage is corruption that Pebble does not mark as such.
 type damage struct{ error }
 
 // markLostFiles recognises a file that the store needs to open, and that is missing or cut short.
 func markLostFiles(err error) error {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, pebble.ErrDBNotPristine) || strings.Contains(err.Error(), "object size mismatch") {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, pebble.ErrDBNotPristine) || errors.Is(err, pebble.ErrDBDoesNotExist) ||
+		strings.Contains(err.Error(), "object size mismatch") {
 		return damage{err}
 	}
 	return err
@@ -73,7 +77,7 @@ func describe(dir string, err error) error {
 		return fmt.Errorf("cannot use the state in %s (%w): let this user write there, or choose another folder", dir, err)
 	case isDamage || pebble.IsCorruptionError(err):
 		cause, _, _ := strings.Cut(err.Error(), "\n") // the rest is for Pebble's own use
-		return fmt.Errorf("the state in %s is damaged (%s): restore it from a backup, or start with new state", dir, cause)
+		return fmt.Errorf("the state in %s %w (%s): restore it from a backup, or start over with the reset command", dir, ErrDamaged, cause)
 	}
 	return fmt.Errorf("cannot use the state in %s: %w", dir, err)
 }

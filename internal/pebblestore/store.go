@@ -20,6 +20,8 @@ import (
 type Options struct {
 	// Temporary says that the store will not be opened again, so that nothing need be synced.
 	Temporary bool
+	// ReadOnly opens a store that exists, and changes nothing in it.
+	ReadOnly bool
 	// FS is the file system. The default is the real one.
 	FS vfs.FS
 	// IngestBytes is the size from which a commit is written as tables. The default suits a disk.
@@ -73,7 +75,7 @@ func Open(dir string, config Options) (*Store, error) {
 		if s.db, err = pebble.Open(dir, s.options); err != nil {
 			return markLostFiles(err)
 		}
-		if err := s.checkChain(); err != nil {
+		if err := s.checkChain(); err != nil || config.ReadOnly {
 			return err
 		}
 		return s.removeStaged()
@@ -121,7 +123,7 @@ func makeDurably(files vfs.FS, dir string) error {
 
 func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS: s.config.FS, Lock: s.lock, Logger: logger{s}, DisableWAL: s.config.Temporary,
+		FS: s.config.FS, Lock: s.lock, Logger: logger{s}, DisableWAL: s.config.Temporary, ReadOnly: s.config.ReadOnly,
 		// Pinned, so that a newer Pebble never changes what is on disk by itself.
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
 		CacheSize:          64 << 20,

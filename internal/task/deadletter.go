@@ -39,6 +39,12 @@ func (t *Task) Skip(node *Node, meta *Meta, value any) error {
 	return t.Reject(node, meta, deadletter.Skipped, errSkipped, value)
 }
 
+// Reasons lists all that a dead letter can have.
+var Reasons = []deadletter.Reason{
+	deadletter.Undecodable, deadletter.Unencodable, deadletter.TooLarge, deadletter.BadTime,
+	deadletter.Late, deadletter.Rejected, deadletter.CallFailed, deadletter.Skipped,
+}
+
 // LetterCodec is the codec of the dead letters.
 var LetterCodec = codec.JSON[deadletter.Letter]()
 
