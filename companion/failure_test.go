@@ -136,6 +136,13 @@ func TestAScriptThatCannotStartIsOneMessage(t *testing.T) {
 		wantOneMessage(t, "obey", "script", script, "cannot start "+script, want)
 	}
 
+	newer := filepath.Join(t.TempDir(), "ytsaurus_flow_companion-0.4.0.dist-info")
+	check(t, os.Mkdir(newer, 0o700))
+	check(t, os.WriteFile(filepath.Join(newer, "METADATA"), []byte("Name: ytsaurus-flow-companion\nVersion: 0.4.0\n"), 0o600))
+	t.Setenv("PYTHONPATH", filepath.Dir(newer))
+	wantOneMessage(t, "obey", "processes", "1", "has version 0.4.0, which Weir does not know")
+
+	t.Setenv("PYTHONPATH", "")
 	bare := t.TempDir()
 	check(t, exec.Command("python3", "-m", "venv", "--without-pip", bare).Run())
 	interpreters, _ := filepath.Glob(filepath.Join(bare, "*", "python*"))
