@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 
@@ -23,9 +22,15 @@ const (
 	// maxBarrenBytes bounds the time that goes into passing over one record, or blank lines. A small
 	// archive can unpack to much more, and a device can have no end.
 	maxBarrenBytes = 2 << 30
+	// lineCostBytes is what a line adds to that besides its length, so that short ones take no longer.
+	lineCostBytes = 64
 )
 
-var errLineExtended = errors.New("has grown in the middle of a line that was already read as a record")
+var (
+	errLineExtended = errors.New("has grown in the middle of a line that was already read as a record")
+	errBarren       = errors.New("it goes on for 2 GiB, or for millions of blank lines, with no end of a record, so it is damaged " +
+		"or in another format; mend it, or choose the codec that wrote it")
+)
 
 // A framer cuts its input into records. Lines it reads into the batch itself, and copies only what is
 // left over. Any other framing it leaves to a splitter.
@@ -167,8 +172,7 @@ func (f *framer) readPending(size int) bool {
 
 func (f *framer) fill(p []byte) int {
 	if f.barren > f.maxBarren {
-		f.err = fmt.Errorf("it goes on for more than %d bytes with no end of a record, so it is damaged or in another format; "+
-			"mend it, or choose the codec that wrote it", f.maxBarren)
+		f.err = errBarren
 		return 0
 	}
 	n, err := f.input.Read(p)
@@ -207,6 +211,7 @@ func (f *framer) split(text []byte, batch *connect.Batch, limit int) (used, end 
 	}
 	if used > 0 {
 		f.meanLine = used/int(lines-f.lines) + 1
+		f.barren += (lines - f.lines) * lineCostBytes
 		f.taken.add(text[:used])
 	}
 	batch.Items, f.lines = items, lines

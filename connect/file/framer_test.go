@@ -165,7 +165,7 @@ func TestInputWithNoEndOfARecordIsGivenUp(t *testing.T) {
 				f.useFraming(FramingOf(t, name))
 			}
 			err := f.read(t.Context(), new(connect.Batch), 1)
-			if !strings.Contains(fmt.Sprint(err), "no end of a record") || read > most+maxReadBytes {
+			if err != errBarren || read > most+maxReadBytes {
 				t.Errorf("%s of %q: got %v after %d bytes", name, filler, err, read)
 			}
 		}

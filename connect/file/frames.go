@@ -110,7 +110,7 @@ func (f *framer) takeFrames(batch *connect.Batch, limit int, isFinal bool) bool 
 			f.header = bytes.Clone(frame.Value)
 			used += frame.Size
 		case connect.FillerFrame:
-			used += frame.Size
+			used, f.barren = used+frame.Size, f.barren+lineCostBytes
 		}
 		batch.Header = f.header
 		f.count(frame.Kind, whole)

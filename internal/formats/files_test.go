@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -136,6 +137,17 @@ func TestArrayIsReadAsItsElementsFromAnyPosition(t *testing.T) {
 		equal(t, content(t, "out"), a+b)
 		wantError(t, errors.New(content(t, "letters")), `"line":3`)
 	}
+}
+
+func TestEachOfManyFollowedArchivesIsReadToItsEnd(t *testing.T) {
+	const files, line = 130, `{"name":"a","size":0}` + "\n"
+	archives, archive := map[string]string{}, packed(t, strings.Repeat(line, 20))
+	for i := range files {
+		archives[strconv.Itoa(i)+".gz"] = archive
+	}
+	inFolder(t, archives)
+	check(t, run(t, events, app.Config{State: "state", Until: app.UntilCaughtUp}, "*.gz", "out"))
+	equal(t, strings.Count(content(t, "out"), line), files*20)
 }
 
 func TestOnlyRecordsThatCannotBeArraysAreElements(t *testing.T) {

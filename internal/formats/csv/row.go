@@ -12,8 +12,12 @@ import (
 
 const quote = '"'
 
+// maxCells bounds the memory of a row, in which a cell of one byte takes nearly a hundred.
+const maxCells = 1 << 16
+
 var (
 	errUnclosedQuote = errors.New(`a quote is not closed at the end of its cell; close it, and write a quote inside a cell as ""`)
+	errManyCells     = fmt.Errorf("the row has over %d cells; check its delimiters and line endings", maxCells)
 	errBareQuote     = errors.New(`a cell has a quote inside but none around it; put it in quotes, and write the inner one as ""`)
 )
 
@@ -45,6 +49,9 @@ func (c *cutter) cut(row []byte) ([]string, error) {
 	c.quoted, c.reader.LazyQuotes = c.quoted[:0], !quotesACell(row, c.delimiter)
 	if !c.reader.LazyQuotes {
 		row = c.tidy(row)
+	}
+	if len(c.quoted) > maxCells || c.reader.LazyQuotes && len(row) >= maxCells && bytes.Count(row, []byte{c.delimiter}) >= maxCells {
+		return nil, errManyCells
 	}
 	c.input.Reset(row)
 	c.buffer.Reset(&c.input)
