@@ -97,9 +97,10 @@ func eachLine(path string, visit func([]byte) error) error {
 	defer func() { _ = f.Close() }() // it was only read
 	for lines := bufio.NewReader(f); ; {
 		line, err := lines.ReadBytes('\n')
-		if err == nil {
+		switch err {
+		case nil:
 			err = visit(line[:len(line)-1])
-		} else if err == io.EOF {
+		case io.EOF:
 			return nil
 		}
 		if err != nil {

@@ -88,7 +88,7 @@ func (r *Run) metrics() []metric {
 				}
 			}
 		}},
-		delays("source_watermark_delay_seconds", "How far a source's watermark is behind the clock.", "source", func(s *snapshot) map[string]int64 { return s.Sample.Sources }),
+		delays("source_watermark_delay_seconds", "How far a source's watermark is behind the clock.", "source", func(s *snapshot) map[string]int64 { return s.Sources }),
 		delays("step_watermark_delay_seconds", "How far a step's watermark is behind the clock.", "step", func(s *snapshot) map[string]int64 { return s.Steps }),
 		{"time_stalled_seconds", "How long the partition that holds event time back has been quiet.", []string{"source", "partition"}, func(s *snapshot, add adder) {
 			if i := slices.IndexFunc(s.Partitions, func(p local.PartitionSample) bool { return p.HoldsTime }); i >= 0 && s.Stall != "" {

@@ -108,7 +108,7 @@ func (r *Run) addGraph(out *report, s *snapshot) {
 		node, watermarks := nodeReport{Kind: n.Kind, Name: n.Name}, map[string]int64{}
 		switch n.Kind {
 		case "source":
-			node.Where, node.Out, watermarks = r.Sources[n.Name], s.Run.Read[n.Name], s.Sample.Sources
+			node.Where, node.Out, watermarks = r.Sources[n.Name], s.Run.Read[n.Name], s.Sources
 			node.Lag, node.Unit = s.lagOf(n.Name)
 		case "sink":
 			node.Where, node.In = r.Sinks[n.Name], s.Run.Written[n.Name]
