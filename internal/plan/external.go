@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/state"
@@ -22,6 +24,24 @@ type Table struct {
 
 	// connector is nil while the state is in the ordinary store.
 	connector connect.Table
+	// readLimit is how long a task waits for rows.
+	readLimit time.Duration
+}
+
+// A limitedTable gives up on a read before the task that waits for it would be taken to hang.
+type limitedTable struct {
+	connect.Table
+	limit time.Duration
+}
+
+func (t limitedTable) Load(ctx context.Context, keys any, into func(index int) any) error {
+	limited, cancel := context.WithTimeout(ctx, t.limit)
+	defer cancel()
+	err := t.Table.Load(limited, keys, into)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		return task.Retryable(fmt.Errorf("no answer within %v, which is half of runtime.hang_timeout: the table is slow, out of reach or locked", t.limit))
+	}
+	return err
 }
 
 // Name is the table's among the sinks. No user's can have a slash.
@@ -43,7 +63,7 @@ func (h *StateHandle[V]) DeclareValue(step *Step) func(*task.Task) *state.Values
 	return func(t *task.Task) *state.Values[V] {
 		table := *stored
 		if external.connector != nil {
-			table.Rows = task.OpenExternal[V](t, external.Name(), external.connector, table.Keys)
+			table.Rows = task.OpenExternal[V](t, external.Name(), limitedTable{external.connector, external.readLimit}, table.Keys)
 		}
 		return state.OpenValues(t.Space, table)
 	}
@@ -51,7 +71,7 @@ func (h *StateHandle[V]) DeclareValue(step *Step) func(*task.Task) *state.Values
 
 // BindTable moves external state out of the ordinary store. It is called before the run opens.
 func (b *Bound) BindTable(table *Table, connector connect.Table) {
-	table.connector = connector
+	table.connector, table.readLimit = connector, b.Spec.Runtime.HangTimeout/2
 	states := b.Step(table.Step).States
 	info := &states[slices.IndexFunc(states, func(info StateInfo) bool { return info.Name.State == table.State })]
 	info.Kind, info.Layouts = RowKind, nil
