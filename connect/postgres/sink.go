@@ -17,7 +17,7 @@ import (
 type Sink struct {
 	*target
 	// Alone says that the pipeline runs in one process. A table that is ahead of the state is then
-	// refused at once, where on Kafka it may be the work of the share's next owner.
+	// refused at once. On Kafka the runtime first rules out that it is the work of the share's next owner.
 	Alone bool
 }
 

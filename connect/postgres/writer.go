@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/internal/outbox"
 )
 
 // positionsTable is in the schema of each table that is written.
@@ -29,6 +30,8 @@ type writer struct {
 	owner  connect.Owner
 	// isAlone says that no other writer of the owner can be ahead of this one.
 	isAlone bool
+	// overtaken is set once the owner's row has been found ahead.
+	overtaken error
 	// sequence counts the parts that have been published.
 	sequence  int64
 	partBytes int
@@ -150,11 +153,17 @@ func (w *writer) Publish(ctx context.Context, payloads [][]byte) error {
 // lookUpTo is look for a writer that has stored no part beyond the last.
 func (w *writer) lookUpTo(ctx context.Context, last int64) (mark, error) {
 	at, err := w.look(ctx)
-	if err == nil && w.isAlone && at.sequence > last {
-		err = errOvertaken
+	if err == nil && at.sequence > last {
+		if w.overtaken = errOvertaken; w.isAlone {
+			err = errOvertaken
+		}
 	}
 	return at, err
 }
+
+var _ outbox.Overtakable = (*writer)(nil)
+
+func (w *writer) Overtaken() error { return w.at(w.overtaken) }
 
 // publish writes the nth part, unless it has been written.
 func (w *writer) publish(ctx context.Context, p *part, n, last int64) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/connect/postgres"
+	"github.com/weirstream/weir/internal/outbox"
 	"github.com/weirstream/weir/internal/postgrestest"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -141,6 +142,12 @@ func TestOlderCopyOfTheStateIsRefused(t *testing.T) {
 	s, w, before := started(t, db.URL("counts"))
 	wantError(t, open(t, s, before).Publish(t.Context(), epoch(t, s, count{"other", 1})), "a later run")
 	publish(t, w, epoch(t, s, count{"b", 1})...)
+	must(t, w.(outbox.Overtakable).Overtaken())
+	for _, payloads := range [][][]byte{nil, epoch(t, s, count{"a", 1})} {
+		behind := open(t, s, before)
+		publish(t, behind, payloads...)
+		wantError(t, behind.(outbox.Overtakable).Overtaken(), "a later run")
+	}
 	s.Alone = true
 	wantError(t, open(t, s, before).Publish(t.Context(), epoch(t, s, count{"a", 1})), "a later run")
 	wantError(t, open(t, s, before).Publish(t.Context(), nil), "a later run")

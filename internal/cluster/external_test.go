@@ -23,6 +23,8 @@ type table struct {
 	loads     int
 	// beforePublish may fail a publish that has changes, once.
 	beforePublish func() error
+	// beforeLoad may fail a read, once.
+	beforeLoad func(context.Context) error
 }
 
 func (r *rig) withTable() *table {
@@ -37,7 +39,11 @@ func (*table) Change(payload []byte, key, row any) ([]byte, error) {
 	return fmt.Appendf(payload, "%s=%d\n", *key.(*string), *row.(*int)), nil
 }
 
-func (t *table) Load(_ context.Context, keys any, into func(int) any) error {
+func (t *table) Load(ctx context.Context, keys any, into func(int) any) error {
+	if fault := t.beforeLoad; fault != nil {
+		t.beforeLoad = nil
+		return fault(ctx)
+	}
 	t.loads++
 	for i, key := range keys.([]string) {
 		if n, found := t.rows[key]; found {
@@ -59,6 +65,13 @@ type tableWriter struct {
 
 func (w *tableWriter) Position() []byte { return []byte{w.sequence} }
 func (*tableWriter) Close() error       { return nil }
+
+func (w *tableWriter) Overtaken() error {
+	if w.sequences[w.owner] > w.sequence {
+		return errors.New("the table is ahead")
+	}
+	return nil
+}
 
 func (w *tableWriter) Publish(_ context.Context, payloads [][]byte) error {
 	if len(payloads) == 0 {
@@ -177,4 +190,61 @@ func TestStateThatWasInATableDoesNotStartAfreshWithoutIt(t *testing.T) {
 	if _, err := r.tryStart(newDisk()); !strings.Contains(fmt.Sprint(err), "it was a row in an external table and is now a value") {
 		t.Errorf("got the error %v", err)
 	}
+}
+
+func TestStateThatIsBehindItsTableIsRefused(t *testing.T) {
+	for _, when := range []string{"at the start", "while it runs"} {
+		t.Run(when, func(t *testing.T) {
+			r := newRig(t, 1, countingExternally)
+			table, w := r.withTable(), r.start()
+			r.send(0, "a")
+			r.settle()
+			if when == "at the start" {
+				w.stop()
+				r.start()
+			} else {
+				r.send(0, "a")
+			}
+			for owner := range table.sequences {
+				table.sequences[owner] += 5
+			}
+			wantEqual(t, "the error", fmt.Sprint(r.trySettle()), `sink "count/seen": the table is ahead`)
+		})
+	}
+}
+
+func TestAWorkerThatItsHeirHasOvertakenGoesOn(t *testing.T) {
+	r := newRig(t, 1, countingExternally)
+	table, evicted := r.withTable(), r.start()
+	table.beforePublish = func() error {
+		evicted.evict()
+		r.start()
+		r.send(0, "a")
+		r.settle()
+		evicted.resumeUnaware()
+		return nil
+	}
+	r.send(0, "a")
+	r.settle()
+	r.send(0, "a")
+	r.settle()
+	wantEqual(t, "the rows", table.rows, map[string]int{"a": 3})
+}
+
+func TestASilentTableIsAnOutageAndNoHang(t *testing.T) {
+	r := newRig(t, 1, countingExternally, "runtime.hang_timeout=20ms")
+	table := r.withTable()
+	table.beforeLoad = func(ctx context.Context) error {
+		if deadline, ok := ctx.Deadline(); !ok || time.Until(deadline) >= 20*time.Millisecond {
+			t.Error("the read may last until it is taken for a hang")
+			return nil
+		}
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	w := r.start()
+	r.send(0, "a")
+	r.settle()
+	wantEqual(t, "the rows", table.rows, map[string]int{"a": 1})
+	wantEqual(t, "the log tells of it", strings.Contains(w.logged.String(), "no answer within 10ms"), true)
 }

@@ -12,7 +12,18 @@ import (
 // openSinks publishes what the share's last commit left, which must be done before it reads a table.
 func (e *Engine) openSinks(s *share) error {
 	owner := connect.Owner{Pipeline: s.manifest.ID, Incarnation: s.manifest.Incarnation, Share: s.index}
+	if e.Cluster != nil {
+		s.outbox.Confirm = s.confirmOwner
+	}
 	return s.outbox.Open(e.ctx, owner, e.waitOut)
+}
+
+// confirmOwner makes a commit that changes nothing. A worker may not know that it has been evicted,
+// but the brokers refuse its commits.
+func (s *share) confirmOwner() error {
+	var nothing store.Changes
+	nothing.Delete(store.LoggedOutbox, []byte{0}) // no sink has this key
+	return s.store.Commit([]*store.Changes{&nothing})
 }
 
 // waitOut retries a sink through an outage. Memory stays bounded, since the next epoch cannot be

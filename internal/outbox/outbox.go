@@ -7,6 +7,7 @@ package outbox
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -20,6 +21,9 @@ import (
 
 // An Outbox holds the output of the open epoch, and the writers of all sinks.
 type Outbox struct {
+	// Confirm, in a cluster, fails unless the share has had no other owner since it was restored.
+	Confirm func() error
+
 	sinks []*sink
 	bytes int
 	// dropped holds the stored keys of sinks that the pipeline no longer has.
@@ -31,6 +35,13 @@ type Outbox struct {
 
 // A Retry calls try for as long as its error is one that will pass.
 type Retry func(try func() error) error
+
+// An Overtakable writer of a shared sink can tell that the sink has more than it was given. That is
+// either the work of the share's next owner, or a sign that the state is an older copy.
+type Overtakable interface {
+	// Overtaken returns what to say in the second case, or nil if no publish has found the sink ahead.
+	Overtaken() error
+}
 
 // pieceBytes is the size of the changelog's records that hold a share's output.
 const pieceBytes = 256 << 10
@@ -143,7 +154,13 @@ func (s *sink) connect(ctx context.Context, owner connect.Owner) (err error) {
 }
 
 func (o *Outbox) publish(ctx context.Context, s *sink, payloads [][]byte) error {
-	return o.retry(func() error { return s.blame(s.writer.Publish(ctx, payloads)) })
+	err := o.retry(func() error { return s.blame(s.writer.Publish(ctx, payloads)) })
+	if w, ok := s.writer.(Overtakable); ok && err == nil && o.Confirm != nil {
+		if stale := w.Overtaken(); stale != nil {
+			return cmp.Or(o.Confirm(), s.blame(stale))
+		}
+	}
+	return err
 }
 
 func (s *sink) blame(err error) error {
