@@ -1,6 +1,10 @@
 package postgres_test
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -61,4 +65,42 @@ func TestExternalStateRoundTrip(t *testing.T) {
 		}
 		wantRows(t, db, "TABLE state ORDER BY id", "seeded|99|kept", "test-key|99|")
 	})
+}
+
+func TestRecordWhoseRowIsRefusedCanBeSkipped(t *testing.T) {
+	totals := weir.NewValue[total]("totals").External()
+	build := func(p *weir.Pipeline) {
+		words := weir.ProcessFunc("split", weir.Read(p, messages), func(c *weir.Context[weir.NoKey, string], line string) error {
+			for word := range strings.FieldsSeq(line) {
+				c.Emit(word)
+			}
+			return nil
+		})
+		weir.ProcessFunc("count", weir.KeyBy(words, strings.TrimSpace), func(c *weir.Context[string, weir.None], _ string) error {
+			totals.Mut(c).N++
+			return nil
+		}, weir.Uses(totals))
+	}
+	for name, lines := range map[string]string{"alone": "a\nb\x00\nc\na\n", "among others of its line": "a\nc b\x00 a\n"} {
+		t.Run(name, func(t *testing.T) {
+			db, dir := postgrestest.New(t, keyedCounts), t.TempDir()
+			must(t, os.WriteFile(filepath.Join(dir, "lines"), []byte(lines), 0o600))
+			run := func(skip ...string) error {
+				job, err := app.Start(t.Context(), "count", build, app.Config{State: filepath.Join(dir, "state"), Skip: skip, Spec: &spec.Spec{
+					Sources: map[string]spec.Source{"messages": {From: filepath.Join(dir, "lines")}},
+					Steps:   map[string]spec.Step{"count": {State: map[string]spec.State{"totals": {Table: db.URL("counts")}}}},
+					Runtime: spec.Runtime{Tasks: 1},
+				}})
+				must(t, err)
+				return job.Wait()
+			}
+			err := run()
+			id := regexp.MustCompile(`(?s)NUL.*--skip (\S+)`).FindStringSubmatch(fmt.Sprint(err))
+			if id == nil {
+				t.Fatalf("got the error %v, want one with a record to skip", err)
+			}
+			must(t, run(id[1]))
+			wantRows(t, db, allCounts, "a|2", "c|1")
+		})
+	}
 }

@@ -50,7 +50,7 @@ func (e *Engine) round(drain bool) (worked bool, err error) {
 	}
 	// Later stages go first, as their jobs are the longest.
 	for _, w := range slices.Backward(e.workers) {
-		w.turn = task.Turn{Now: e.taskNow, Flush: drain}
+		w.turn = task.Turn{Now: e.taskNow, Flush: drain, Careful: e.retry.limit.records == 1}
 		if !drain {
 			w.turn.Timers = min(limit.timers-w.timers, chunksPerTask*r.pace.records)
 		}

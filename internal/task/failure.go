@@ -23,6 +23,15 @@ type Place struct {
 	// Last is the node's latest record, for blame when the state that it left cannot be stored.
 	Last    Meta
 	LastKey []byte
+	// lastOfKey is the same for each routed key of the epoch, in turns that are careful.
+	lastOfKey map[string]Meta
+}
+
+func (p *Place) noteLast(routed []byte, meta *Meta) {
+	if p.lastOfKey == nil {
+		p.lastOfKey = map[string]Meta{}
+	}
+	p.lastOfKey[string(routed)] = *meta
 }
 
 // A Failure is an error or a panic in a task.
@@ -173,6 +182,8 @@ func (t *Task) placeOf(err *state.Error) *Place {
 		if at := t.nodes[i].place; at.Node != nil && at.Node.ID == err.Name.Step {
 			if at.Key = nil; err.Key != nil && bytes.Equal(at.LastKey, err.Key) {
 				at.Meta = &at.Last
+			} else if last, found := at.lastOfKey[string(err.Key)]; found && err.Key != nil {
+				at.Meta = &last
 			}
 			return &at
 		}

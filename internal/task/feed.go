@@ -21,6 +21,13 @@ type Feed[K, T any] struct {
 
 // Open returns what takes the feed's batches.
 func (f Feed[K, T]) Open(s *Step) func(*Keyed[K, T]) error {
+	work := f.Work
+	f.Work = func(b *Keyed[K, T]) error {
+		for i := 0; s.Task.Turn.Careful && i < len(b.Routes); i++ {
+			s.noteLast(b.Routed(i), &b.Metas[i])
+		}
+		return work(b)
+	}
 	direct := f.Work
 	if !f.IsTable {
 		direct = func(b *Keyed[K, T]) error { return s.Bundle(func() error { return f.Work(b) }) }

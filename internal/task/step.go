@@ -167,6 +167,9 @@ func (s *Step) Bundle(work func() error) error {
 	}
 	if s.Meta != nil {
 		s.Last, s.LastKey = *s.Meta, append(s.LastKey[:0], s.Key...)
+		if s.Task.Turn.Careful {
+			s.noteLast(s.Key, s.Meta)
+		}
 	}
 	if err := s.call("FinishBundle", s.Hooks.FinishBundle); err != nil {
 		return err

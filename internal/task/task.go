@@ -82,6 +82,8 @@ type Turn struct {
 	Timers int
 	// Flush makes it pass on all that it holds outside state, as it must before a seal.
 	Flush bool
+	// Careful makes it note each key's last record, to name one if that key's state cannot be stored.
+	Careful bool
 }
 
 // A Task is one partition of one stage.
@@ -309,7 +311,8 @@ func (t *Task) Seal(changes *store.Changes) (checkpoint Checkpoint, tally Tally,
 	t.at = nil
 	t.Space.Seal(changes)
 	for i := range t.nodes {
-		if n := &t.nodes[i]; n.place.Node.ID != "" {
+		n := &t.nodes[i]
+		if n.place.lastOfKey = nil; n.place.Node.ID != "" {
 			checkpoint.Nodes = append(checkpoint.Nodes, NodeProgress{n.place.Node.ID, n.progress, n.saved})
 		}
 	}
