@@ -38,7 +38,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	s.Start, s.Attrs = tracer.Now(), []span.Attr{{Key: "http.request.method", Value: s.Name}, {Key: "server.address", Value: request.URL.Hostname()}}
 	response, err := t.base.RoundTrip(request)
 	if s.End = tracer.Now(); err != nil {
-		s.Error = err.Error()
+		s.Error = span.Cause(err)
 	} else if s.Attrs = append(s.Attrs, span.Attr{Key: "http.response.status_code", Value: int64(response.StatusCode)}); response.StatusCode >= 400 {
 		s.Error = response.Status
 	}

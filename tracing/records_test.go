@@ -5,15 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
+	"github.com/weirstream/weir/tracing"
 	"github.com/weirstream/weir/tracing/tracetest"
 	"github.com/weirstream/weir/weirtest"
 )
@@ -227,6 +230,32 @@ func TestADeadLetterIsAFailedSpanInItsTrace(t *testing.T) {
 	r.DeadLetters().Reasons("rejected")
 	spans.WantTree(t, "read in\n  write dead-letters (failed)")
 	want(t, "the error", spans.Spans("write dead-letters")[0].Error, "rejected")
+}
+
+type refusing struct{}
+
+func (refusing) RoundTrip(r *http.Request) (*http.Response, error) {
+	return nil, fmt.Errorf("giving up on %v: %w", r.URL, syscall.ECONNREFUSED)
+}
+
+func TestTheSpansOfAFailedCallQuoteNoRecord(t *testing.T) {
+	var spans tracetest.Recorder
+	service := weir.NewResource("service", func(context.Context, struct{}) (*http.Client, error) {
+		return &http.Client{Transport: tracing.Transport(refusing{})}, nil
+	})
+	r := weirtest.Run(t, func(p *weir.Pipeline) {
+		weir.Call("ask", weir.Read(p, in), service, func(client *http.Client, ctx context.Context, text string) (string, error) {
+			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://service.test/"+text, nil)
+			response, err := client.Do(request)
+			if err != nil {
+				return "", errors.New("no answer for " + text)
+			}
+			return text, response.Body.Close()
+		}, weir.CallSettings{Attempts: 1}).Discard()
+	}, spans.Record(), weirtest.Real(service), weirtest.Set("steps.ask.params.on_failure", "dead-letter"), weirtest.Input(in, "secret"))
+	r.DeadLetters().Reasons("call-failed")
+	want(t, "the request's error", spans.Spans("GET")[0].Error, syscall.ECONNREFUSED.Error())
+	want(t, "the call's error", spans.Spans("call ask")[0].Error, "*errors.errorString")
 }
 
 // keepingSpans starts a span at "k+" and finishes it at "k-".

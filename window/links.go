@@ -15,7 +15,7 @@ const (
 )
 
 // links keeps the spans of some of the records in open windows, in a map sorted by their times.
-// It stands beside the windows, so that they pay nothing for it. It is nil unless the run span.
+// It stands beside the windows, so that they pay nothing for it. It is nil unless the run traces.
 type links struct {
 	spans *state.Maps[struct{}]
 	sub   []byte

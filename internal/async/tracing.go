@@ -38,7 +38,7 @@ func (o *operator[K, T, Q, A, O]) trace(c *call[Q, A], batch []*pending[T, A]) {
 func (o *operator[K, T, Q, A, O]) addSpan(p *pending[T, A]) {
 	s := o.Task.Begin(o.Meta, o.Node, "call")
 	if p.err != nil {
-		s.Error = p.err.Error()
+		s.Error = span.Cause(p.err)
 	}
 	if p.traced == nil {
 		return

@@ -7,6 +7,9 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
+	"fmt"
+	"syscall"
 
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/pack"
@@ -118,6 +121,22 @@ type Span struct {
 	Links      []Ref
 	// Error, unless empty, says how the work failed.
 	Error string
+}
+
+// Cause says how work failed without the error's text, which may quote a record, or a URL with a secret.
+func Cause(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	for _, plain := range [...]error{context.DeadlineExceeded, context.Canceled} {
+		if errors.Is(err, plain) {
+			return plain.Error()
+		}
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return fmt.Sprintf("%T", err)
 }
 
 // An Attr has a value that is a string, a bool, an int64 or a float64.
