@@ -16,9 +16,9 @@ import (
 
 const (
 	// mostQueued is a few epochs at their largest. What comes beyond it is dropped.
-	mostQueued = 1 << 18
-	// batchSpans keeps a request well under the 4 MiB that gRPC servers take.
-	batchSpans = 2048
+	mostQueued, mostQueuedBytes = 1 << 18, 128 << 20
+	// These keep a request well under the 4 MiB that gRPC servers take.
+	batchSpans, batchBytes = 2048, 2 << 20
 	// Few spans wait this long for company.
 	lingering = 200 * time.Millisecond
 	// Closing waits so long for each request, and so long for all.
@@ -40,6 +40,7 @@ type Exporter struct {
 	mu           sync.Mutex
 	queue        [][]span.Span
 	queued, lost int
+	queuedBytes  int
 	warnedAt     time.Time
 }
 
@@ -74,14 +75,29 @@ func signal(c chan<- struct{}) {
 }
 
 func (e *Exporter) enqueue(spans []span.Span) {
+	size := 0
+	for i := range spans {
+		size += sizeOf(&spans[i])
+	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.queued >= mostQueued {
+	if e.queued >= mostQueued || e.queuedBytes >= mostQueuedBytes {
 		e.lose(len(spans), "the collector does not keep up: sample less, with OTEL_TRACES_SAMPLER")
 		return
 	}
-	e.queue, e.queued = append(e.queue, spans), e.queued+len(spans)
+	e.queue, e.queued, e.queuedBytes = append(e.queue, spans), e.queued+len(spans), e.queuedBytes+size
 	signal(e.wake)
+}
+
+// sizeOf is roughly what a span takes, in memory or in a request.
+func sizeOf(s *span.Span) int {
+	const spanBytes, partBytes = 200, 32
+	size := spanBytes + partBytes*(len(s.Attrs)+len(s.Links)) + len(s.Name) + len(s.Error) + len(s.Flow) + len(s.Baggage) + len(s.State)
+	for _, attr := range s.Attrs {
+		text, _ := attr.Value.(string)
+		size += len(attr.Key) + len(text)
+	}
+	return size
 }
 
 // lose is called under the lock.
@@ -96,8 +112,12 @@ func (e *Exporter) lose(spans int, why string) {
 func (e *Exporter) take(batch []span.Span) []span.Span {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for len(e.queue) > 0 && len(batch) < batchSpans {
-		n := min(len(e.queue[0]), batchSpans-len(batch))
+	for size := 0; len(e.queue) > 0 && len(batch) < batchSpans && size < batchBytes; {
+		n := 0
+		for ; n < min(len(e.queue[0]), batchSpans-len(batch)) && size < batchBytes; n++ {
+			each := sizeOf(&e.queue[0][n])
+			size, e.queuedBytes = size+each, e.queuedBytes-each
+		}
 		batch, e.queued = append(batch, e.queue[0][:n]...), e.queued-n
 		if e.queue[0] = e.queue[0][n:]; len(e.queue[0]) == 0 {
 			e.queue[0], e.queue = nil, e.queue[1:]
@@ -124,6 +144,7 @@ func (e *Exporter) run(ctx context.Context) {
 				e.mu.Lock()
 				e.lose(len(batch), err.Error())
 				e.mu.Unlock()
+				signal(e.wake) // the rest must not wait for new spans, which may never come
 				break
 			}
 			signal(e.uploaded)
