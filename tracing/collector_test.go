@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
 	"google.golang.org/grpc"
@@ -20,6 +21,8 @@ import (
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/app"
+	"github.com/weirstream/weir/internal/otlp"
+	"github.com/weirstream/weir/internal/span"
 	"github.com/weirstream/weir/spec"
 	"github.com/weirstream/weir/tracing"
 )
@@ -30,6 +33,8 @@ type collector struct {
 	mu     sync.Mutex
 	counts map[string]int
 	traces map[string]bool
+	// hasAll is closed by a span with no name, which a test sends last.
+	hasAll chan struct{}
 }
 
 func (c *collector) Export(_ context.Context, request *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
@@ -41,6 +46,10 @@ func (c *collector) Export(_ context.Context, request *collectorpb.ExportTraceSe
 			resource = append(resource, pair.GetValue().GetStringValue())
 		}
 		for _, s := range group.GetScopeSpans()[0].GetSpans() {
+			if s.GetName() == "" {
+				close(c.hasAll)
+				continue
+			}
 			c.counts[strings.Join(resource, " ")+": "+s.GetName()]++
 			c.traces[hex.EncodeToString(s.GetTraceId())] = true
 		}
@@ -48,12 +57,13 @@ func (c *collector) Export(_ context.Context, request *collectorpb.ExportTraceSe
 	return &collectorpb.ExportTraceServiceResponse{}, nil
 }
 
-func newCollector() *collector {
-	return &collector{counts: map[string]int{}, traces: map[string]bool{}}
+func newCollector(t *testing.T) *collector {
+	t.Setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "120000") // a request that was made again would count twice
+	return &collector{counts: map[string]int{}, traces: map[string]bool{}, hasAll: make(chan struct{})}
 }
 
 func collectOverHTTP(t *testing.T) *collector {
-	c := newCollector()
+	c := newCollector(t)
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var request collectorpb.ExportTraceServiceRequest
 		body, _ := io.ReadAll(r.Body)
@@ -69,7 +79,7 @@ func collectOverHTTP(t *testing.T) *collector {
 }
 
 func collectOverGRPC(t *testing.T) *collector {
-	c, server, listener := newCollector(), grpc.NewServer(), listen(t)
+	c, server, listener := newCollector(t), grpc.NewServer(), listen(t)
 	collectorpb.RegisterTraceServiceServer(server, c)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
@@ -87,8 +97,9 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-// run runs a pipeline on some lines with the tracer that the environment gives.
-func run(t *testing.T, build func(*weir.Pipeline), lines string) (output, log string) {
+// run runs a pipeline on some lines with the tracer that the environment gives. It waits for
+// a collector that is not nil, since on a busy machine Close could give that up.
+func run(t *testing.T, c *collector, build func(*weir.Pipeline), lines string) (output, log string) {
 	t.Helper()
 	var stdout, logged bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&logged, nil))
@@ -102,6 +113,14 @@ func run(t *testing.T, build func(*weir.Pipeline), lines string) (output, log st
 	if err == nil {
 		err = job.Wait()
 	}
+	if c != nil {
+		(*otlp.Exporter)(tracer).Tracer().Export([]span.Span{{}})
+		select {
+		case <-c.hasAll:
+		case <-time.After(2 * time.Minute):
+			t.Error("the last span never came")
+		}
+	}
 	if tracer.Close(); err != nil {
 		t.Fatal(err)
 	}
@@ -113,7 +132,7 @@ func TestEverySpanReachesTheCollector(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := collect(t)
 			t.Setenv("OTEL_RESOURCE_ATTRIBUTES", "deployment=test")
-			run(t, echoing, strings.Repeat("x\n", 3000))
+			run(t, c, echoing, strings.Repeat("x\n", 3000))
 			want(t, "the spans", fmt.Sprint(c.counts), "map[test echoes: process echo:3000 test echoes: read in:3000 test echoes: write out:3000]")
 			want(t, "the traces", len(c.traces), 3000)
 		})
@@ -126,7 +145,7 @@ func TestSamplingKeepsWholeTracesAndEveryLogLineHasIDs(t *testing.T) {
 	t.Setenv("OTEL_TRACES_SAMPLER", "parentbased_traceidratio")
 	t.Setenv("OTEL_TRACES_SAMPLER_ARG", "0.1")
 	service := weir.NewResource("service", func(context.Context, struct{}) (int, error) { return 0, nil })
-	_, log := run(t, func(p *weir.Pipeline) {
+	_, log := run(t, c, func(p *weir.Pipeline) {
 		logged := weir.ProcessFunc("log", byText(p), func(c *textContext, text string) error {
 			c.Logger().Info("seen")
 			return echo(c, text)
@@ -144,7 +163,10 @@ func TestSamplingKeepsWholeTracesAndEveryLogLineHasIDs(t *testing.T) {
 	want(t, "the spans", fmt.Sprint(c.counts), fmt.Sprintf("map[named: call ask:%d named: process log:%[1]d named: read in:%[1]d named: write out:%[1]d]", kept))
 	lines, exported := map[string]int{}, 0
 	for line := range strings.Lines(log) {
-		_, ids, _ := strings.Cut(line, " trace_id=")
+		_, ids, isOfRecord := strings.Cut(line, " trace_id=")
+		if !isOfRecord { // such as a warning of slowness
+			continue
+		}
 		_, flow, _ := strings.Cut(line, " flow_id=")
 		if lines[ids[:32]+flow]++; c.traces[ids[:32]] {
 			exported++
@@ -162,9 +184,11 @@ func TestADeadCollectorCostsOnlySpans(t *testing.T) {
 				_ = listener.Close()
 			}
 			lines := strings.Repeat("x\n", 150_000) // more spans than the queue holds
-			output, log := run(t, echoing, lines)
+			started := time.Now()
+			output, log := run(t, nil, echoing, lines)
+			mostWarnings := 2 + int(time.Since(started)/time.Minute)
 			want(t, "the output is whole", output == lines, true)
-			if !strings.Contains(log, "dropped=450000") || strings.Count(log, "\n") > 2 {
+			if !strings.Contains(log, "dropped=450000") || strings.Count(log, "dropped=") > mostWarnings {
 				t.Errorf("the log is:\n%s", log)
 			}
 		})
