@@ -214,6 +214,8 @@ func schemeOf(where string) string {
 	scheme, rest, found := strings.Cut(where, ":")
 	scheme = strings.ToLower(scheme)
 	switch {
+	case connectionString.MatchString(where):
+		return "postgres:"
 	case !found || len(scheme) < 2 || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-") != "": // C://x is a path
 		return ""
 	case strings.HasPrefix(rest, "//"):

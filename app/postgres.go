@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,9 @@ type postgresTable interface {
 	Check(context.Context) error
 	Close() error
 }
+
+// connectionString matches libpq's other form, which as a file's name would show its password.
+var connectionString = regexp.MustCompile(`^(host|hostaddr|port|dbname|user|password|service|sslmode) *=[^ ]* +[a-z_]+ *=`)
 
 func isPostgres(where string) bool { return strings.HasPrefix(schemeOf(where), "postgres") }
 

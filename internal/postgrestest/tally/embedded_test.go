@@ -180,6 +180,7 @@ func TestCommandLine(t *testing.T) {
 		start(t, dir, with(state, db.URL("latest")), command).wantExit(2, `is also written by sink "latest"`)
 	}
 	start(t, dir, with(state, "mysql://ann:s3cret@db"), "run").wantExit(2, state+": write the URL as")
+	start(t, dir, with("sinks.latest.to", "host=db password=s3cret"), "validate").wantExit(2, "write the URL as")
 	start(t, dir, with(state, db.URL("totals", "mode=append")), "run").wantExit(2, "mode is for sinks")
 	start(t, dir, with("sinks.latest.to", db.URL("latest", "password=s3cret", "user=nobody")), "validate").wantExit(1, `sink "latest"`, "nobody")
 	start(t, dir, with("sinks.latest.codec", "cbor"), "run").wantExit(2, "would be ignored")
