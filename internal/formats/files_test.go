@@ -140,14 +140,15 @@ func TestArrayIsReadAsItsElementsFromAnyPosition(t *testing.T) {
 }
 
 func TestEachOfManyFollowedArchivesIsReadToItsEnd(t *testing.T) {
-	const files, line = 130, `{"name":"a","size":0}` + "\n"
-	archives, archive := map[string]string{}, packed(t, strings.Repeat(line, 20))
+	const files, many, line = 130, 50_000, `{"name":"a","size":0}` + "\n"
+	archives, archive := map[string]string{}, packed(t, line)
 	for i := range files {
 		archives[strconv.Itoa(i)+".gz"] = archive
 	}
+	archives["long.gz"] = packed(t, strings.Repeat(line, many)) // one read of the file takes in several rounds' records
 	inFolder(t, archives)
 	check(t, run(t, events, app.Config{State: "state", Until: app.UntilCaughtUp}, "*.gz", "out"))
-	equal(t, strings.Count(content(t, "out"), line), files*20)
+	equal(t, strings.Count(content(t, "out"), line), files+many)
 }
 
 func TestOnlyRecordsThatCannotBeArraysAreElements(t *testing.T) {
