@@ -124,7 +124,7 @@ func (h *harness) measure(ctx context.Context, r row, s side) (got sample, err e
 	defer func() { err = errors.Join(err, os.RemoveAll(job.Dir)) }()
 
 	// No engine is this slow unless it is stuck.
-	limit := 3*time.Minute + time.Duration(job.Records*job.Repeats+r.warmUp)*100*time.Microsecond
+	limit := time.Minute + time.Duration(job.Records*job.Repeats+r.warmUp)*15*time.Microsecond
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the run has taken more than %v", limit))
 	defer cancel()
 	command, err := s.command(ctx, job)

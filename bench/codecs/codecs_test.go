@@ -35,14 +35,17 @@ func BenchmarkCodecs(b *testing.B) {
 	for _, name := range []string{"json", "cbor", "csv", "tsv", "yson", "yson-binary"} {
 		measure(b, name, named[order](b, name), sample)
 	}
-	message := &OrderMessage{
-		Id: sample.ID, TimeUnixNanos: sample.Time.UnixNano(), Customer: sample.Customer, Product: sample.Product,
-		Quantity: sample.Quantity, Price: sample.Price, Paid: sample.Paid,
-	}
+	message := messageOf(sample)
 	measure(b, "protobuf", protobuf.Codec[*OrderMessage](), message)
 	measure(b, "protobuf-by-spec", named[*OrderMessage](b, "protobuf"), message)
 	measure(b, "text", codec.Text(), string(line))
 	measure(b, "bytes", codec.Bytes(), line)
+}
+
+func messageOf(o order) *OrderMessage {
+	return &OrderMessage{
+		Id: o.ID, TimeUnixNanos: o.Time.UnixNano(), Customer: o.Customer, Product: o.Product, Quantity: o.Quantity, Price: o.Price, Paid: o.Paid,
+	}
 }
 
 func named[T any](b *testing.B, name string) codec.Codec[T] {

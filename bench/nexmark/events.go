@@ -8,13 +8,16 @@ import (
 	"github.com/weirstream/weir/bench/internal/seeded"
 )
 
-// An Event is one of three things, and the other two are nil.
+// An Event is one of three things. Nearly all are bids, so a bid is held in place and not allocated.
 type Event struct {
 	Millis  int64
 	Person  *Person
 	Auction *Auction
-	Bid     *Bid
+	Bid     Bid
 }
+
+// IsBid reports whether the event is neither of the others.
+func (e Event) IsBid() bool { return e.Person == nil && e.Auction == nil }
 
 // Time returns when the event happened.
 func (e Event) Time() time.Time { return time.UnixMilli(e.Millis) }
@@ -101,7 +104,7 @@ func (g *Generator) At(index int) Event {
 			Item: g.words.pick(b), Description: g.descriptions.pick(c),
 		}
 	default:
-		event.Bid = &Bid{
+		event.Bid = Bid{
 			Auction: choose((round+1)*roundAuctions-1, activeAuctions, 2, a), Bidder: choose(round, activePeople, 3, b),
 			Price: price(c), Millis: event.Millis, Note: g.notes.pick(c),
 		}

@@ -18,13 +18,13 @@ const (
 )
 
 func bids(events weir.Stream[Event]) weir.Stream[Event] {
-	return events.Filter(func(e Event) bool { return e.Bid != nil })
+	return events.Filter(Event.IsBid)
 }
 
 // ConvertedBids is q1: each bid, with its price in another currency.
 func ConvertedBids(events weir.Stream[Event]) weir.Stream[Bid] {
 	return weir.Map(bids(events), func(e Event) Bid {
-		bid := *e.Bid
+		bid := e.Bid
 		bid.Price = bid.Price * 908 / 1000
 		return bid
 	})
@@ -128,7 +128,7 @@ type activity struct {
 
 // NewSellers is q8.
 func NewSellers(events weir.Stream[Event]) weir.Stream[NewSeller] {
-	byPerson := weir.KeyBy(events.Filter(func(e Event) bool { return e.Bid == nil }), func(e Event) int64 {
+	byPerson := weir.KeyBy(events.Filter(func(e Event) bool { return !e.IsBid() }), func(e Event) int64 {
 		if e.Person != nil {
 			return e.Person.ID
 		}

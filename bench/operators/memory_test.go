@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/bench/workload"
+	"github.com/weirstream/weir/internal/headroom"
 	"github.com/weirstream/weir/spec"
 	"github.com/weirstream/weir/window"
 )
@@ -60,6 +62,7 @@ func runAsChild(order, dir string) error {
 	if _, err := fmt.Sscan(order, &name, &size, &budget); err != nil {
 		return err
 	}
+	go headroom.Keep(context.Background()) // as app.Main does
 	_, outputs, err := run(dir, spec.Runtime{StateBudget: spec.Bytes(budget)}, func(j job) { heavyRuns[name](j, size) })
 	if err != nil {
 		return err
@@ -113,4 +116,5 @@ func BenchmarkMemory(b *testing.B) {
 	b.Run("10M-windows", func(b *testing.B) { reportPeak(b, "windows", 10e6, budget) })
 	b.Run("table-of-2-budgets", func(b *testing.B) { reportPeak(b, "table", 2*budget/rowBytes, budget) })
 	b.Run("table-of-10-budgets", func(b *testing.B) { reportPeak(b, "table", 10*budget/rowBytes, budget) })
+	b.Run("10M-windows-in-8-budgets", func(b *testing.B) { reportPeak(b, "windows", 10e6, 8*budget) })
 }

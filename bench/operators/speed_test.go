@@ -48,7 +48,57 @@ func pass(c *weir.Context[string, int64], e event) error {
 	return nil
 }
 
+var (
+	latest = weir.NewValue[int64]("latest")
+	recent = weir.NewList[int64]("recent")
+	byTime = weir.NewMap[int64, int64]("by-time")
+)
+
+func keeping(keep func(*weir.Context[string, int64], event), state weir.Usable) func(job, keyedEvents) {
+	return func(_ job, in keyedEvents) {
+		count(weir.ProcessFunc("step", in, func(c *weir.Context[string, int64], e event) error {
+			keep(c, e)
+			return pass(c, e)
+		}, weir.Uses(state)))
+	}
+}
+
+// waiting gives every record a key and a timer of its own, and none is due until the input ends.
+func waiting(_ job, in keyedEvents) {
+	count(weir.ProcessFunc("step", weir.KeyBy(in, numberOf), func(c *weir.Context[int64, int64], e event) error {
+		c.SetTimer(weir.Timer{At: timeOf(e).Add(time.Hour)})
+		return nil
+	}, weir.OnTimer(func(c *weir.Context[int64, int64], _ weir.Timer) error {
+		c.Emit(c.Key())
+		return nil
+	})))
+}
+
+// A sweeper stores a key for every record, and its last pass visits them all.
+type sweeper struct{}
+
+func (sweeper) Process(c *weir.Context[int64, int64], e event) error {
+	latest.Set(c, e.Micros)
+	return nil
+}
+
+func (sweeper) OnVisit(c *weir.Context[int64, int64]) error {
+	c.Emit(c.Key())
+	return nil
+}
+
 var operators = []operator{
+	{"value", keeping(func(c *weir.Context[string, int64], e event) { latest.Set(c, e.Micros) }, latest)},
+	{"list", keeping(func(c *weir.Context[string, int64], e event) {
+		if recent.Append(c, e.Micros); recent.Len(c) > 100 {
+			recent.DropFirst(c, 1)
+		}
+	}, recent)},
+	{"map", keeping(func(c *weir.Context[string, int64], e event) { byTime.Set(c, numberOf(e)%97, e.Micros) }, byTime)},
+	{"timers", waiting},
+	{"visitor", func(_ job, in keyedEvents) {
+		count(weir.Process("step", weir.KeyBy(in, numberOf), func() sweeper { return sweeper{} }, weir.Uses(latest), weir.VisitEvery(time.Hour)))
+	}},
 	{"tumbling", windows(window.Tumbling(slide))},
 	{"sliding-2", windows(window.Sliding(2*slide, slide))},
 	{"sliding-100", windows(window.Sliding(100*slide, slide))},

@@ -13,8 +13,8 @@ func auctionSite() (events []nexmark.Event, bids []nexmark.Bid) {
 	generator := nexmark.NewGenerator(querySeed)
 	for i := range queryEvents {
 		event := generator.At(i)
-		if events = append(events, event); event.Bid != nil {
-			bids = append(bids, *event.Bid)
+		if events = append(events, event); event.IsBid() {
+			bids = append(bids, event.Bid)
 		}
 	}
 	return events, bids

@@ -133,6 +133,13 @@ func (e *Emitter[T]) Add(value T, meta *Meta) {
 	e.batch.Add(value, meta)
 }
 
+func (e *Emitter[T]) addRun(from *Batch[T], start, end int) {
+	if e.batch == nil {
+		e.batch = e.batches.get()
+	}
+	e.batch.Values, e.batch.Metas = append(e.batch.Values, from.Values[start:end]...), append(e.batch.Metas, from.Metas[start:end]...)
+}
+
 // AddChild adds a record's output. Finishing its envelope in place saves the processor a stall.
 func (e *Emitter[T]) AddChild(value T, parent *Meta, salt uint64, index uint32) {
 	e.Add(value, parent)

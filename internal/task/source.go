@@ -180,7 +180,11 @@ func (d *decoder[T]) record(
 	case len(env.Skip) > 0 && env.Skip[meta.Digest()]:
 		return deadletter.Skipped, errSkipped
 	}
-	switch known := d.known(env, meta); {
+	var known *T
+	if d.source.Decoded != nil {
+		known, _ = d.source.Decoded(env.Origin(meta.Source, meta.Partition).Partition, meta.Offset).(*T)
+	}
+	switch {
 	case detail.Tombstone && d.Tombstone == nil:
 		return deadletter.Rejected, errTombstone
 	case detail.Tombstone:
@@ -204,13 +208,6 @@ func (d *decoder[T]) record(
 		return "", nil
 	}
 	return deadletter.BadTime, d.source.badTime(when, inRange)
-}
-
-func (d *decoder[T]) known(env *Env, meta *Meta) (value *T) {
-	if d.source.Decoded != nil {
-		value, _ = d.source.Decoded(env.Origin(meta.Source, meta.Partition).Partition, meta.Offset).(*T)
-	}
-	return value
 }
 
 func (s *Source) badTime(when time.Time, inRange bool) error {
@@ -240,9 +237,10 @@ func (d *decoder[T]) receive(t *Task, wire *Wire[Batch[T]], c *Chunk) error {
 		}
 	}
 	mark := c.start
-	for i := range b.Metas {
-		b.Metas[i].Mark = mark
-		mark = max(mark, d.source.WatermarkAt(b.Metas[i].Time))
+	for i, metas := 0, b.Metas; i < len(metas); i++ {
+		if metas[i].Mark = mark; d.source.MaxDelay != nil && (i == 0 || metas[i].Time > metas[i-1].Time) {
+			mark = max(mark, d.source.WatermarkAt(metas[i].Time))
+		}
 	}
 	if len(b.Values) > 0 {
 		if err := wire.Push(b); err != nil {

@@ -18,15 +18,27 @@ func OpenMap[T, U any](t *Task, in, out *Port, f func(T) U) {
 	})
 }
 
-// OpenFilter passes on the records that f keeps.
+// OpenFilter passes on the records that f keeps. It copies them a run at a time, or if it keeps
+// them all, not at all.
 func OpenFilter[T any](t *Task, in, out *Port, f func(T) bool) {
 	at, kept := t.Here(), NewEmitter[T](t, out)
 	WireOf[Batch[T]](t, in).Connect(at, func(b *Batch[T]) error {
+		run := 0
 		for i := range b.Values {
 			t.CheckTime()
 			if at.Meta = &b.Metas[i]; f(b.Values[i]) {
-				kept.Add(b.Values[i], at.Meta)
+				continue
 			}
+			if run < i {
+				kept.addRun(b, run, i)
+			}
+			run = i + 1
+		}
+		if run == 0 {
+			return kept.wire.Push(b)
+		}
+		if run < len(b.Values) {
+			kept.addRun(b, run, len(b.Values))
 		}
 		return kept.Flush(1)
 	})
