@@ -16,6 +16,7 @@ import (
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/cluster"
+	"github.com/weirstream/weir/internal/headroom"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -38,6 +39,7 @@ const (
 func Main(name string, build func(*weir.Pipeline)) {
 	// A closed pipe is then the sink's error. Ignoring the signal would pass on to child processes.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go headroom.Keep(context.Background())
 	os.Exit(execute(name, build, process{
 		args: os.Args[1:], stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr,
 		catchSignals: func(c chan<- os.Signal) { signal.Notify(c, os.Interrupt, syscall.SIGTERM) },
