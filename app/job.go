@@ -16,6 +16,7 @@ import (
 	"github.com/weirstream/weir/internal/inspect"
 	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/internal/otlp"
+	"github.com/weirstream/weir/internal/pulse"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -53,6 +54,8 @@ type Job struct {
 
 	// handler is made when it is first needed.
 	handler func() http.Handler
+	// beats counts the signs of life that functions give within a round.
+	beats *atomic.Uint64
 }
 
 // running is the embedded runtime's engine, or a cluster's worker.
@@ -145,9 +148,10 @@ func launch(ctx context.Context, s *setup) (*Job, error) {
 		return nil, err
 	}
 	stopping, stop := context.WithCancel(ctx)
-	life, abort := context.WithCancel(context.WithoutCancel(ctx))
+	beats := new(atomic.Uint64)
+	life, abort := context.WithCancel(pulse.Counted(context.WithoutCancel(ctx), beats))
 	j := &Job{
-		setup: s, temporary: temporary, stop: stop, abort: abort,
+		setup: s, temporary: temporary, stop: stop, abort: abort, beats: beats,
 		opened: make(chan struct{}), hung: make(chan error, 1), ended: make(chan struct{}), done: make(chan struct{}),
 	}
 	shown := j.describe(stopping.Done())

@@ -42,7 +42,7 @@ func (j *Job) watch(dog *watchdog) (stop func()) {
 				return
 			case <-ticker.C:
 			}
-			count := dog.count.Load()
+			count := dog.count.Load() + 2*j.beats.Load() // beats leave it odd or even
 			if still++; count != last || count%2 == 0 {
 				last, still = count, 0
 			} else if still == ticksToWarn {

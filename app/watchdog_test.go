@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/app"
+	"github.com/weirstream/weir/internal/pulse"
 )
 
 // A sleeper hangs in one part of its life.
@@ -67,4 +68,20 @@ func TestHungFunctionIsNamedAndNothingIsLost(t *testing.T) {
 			t.Errorf("after a hang in %s the output is %q", part, contents(t, f.out))
 		}
 	}
+}
+
+func TestAFunctionThatShowsSignsOfLifeDoesNotHang(t *testing.T) {
+	const timeout = 3 * time.Second
+	config := newFiles(t, "one\n").config("all", app.UntilEnd)
+	config.Spec.Runtime.HangTimeout = timeout
+	var end time.Time
+	must(t, start(t, through(func(c *lineContext, _ string) error {
+		if end.IsZero() {
+			end = time.Now().Add(timeout + time.Second)
+		}
+		for ; time.Now().Before(end); time.Sleep(10 * time.Millisecond) {
+			pulse.Beat(c.Context())
+		}
+		return nil
+	}), config).Wait())
 }

@@ -1,6 +1,7 @@
 package companion_test
 
 import (
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -9,9 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weirstream/weir/companion/companiontest"
+	"github.com/weirstream/weir/companion/internal/host"
+	"github.com/weirstream/weir/internal/pulse"
 	"github.com/weirstream/weir/weirtest"
 )
 
@@ -90,6 +94,18 @@ func TestACallWhoseProcessIsLostIsMadeAgain(t *testing.T) {
 			t.Errorf("after a %s the output is %q", order, got)
 		}
 		wantText(t, r.log.String(), "made again", why)
+	}
+}
+
+func TestEachCallToPythonShowsThatTheRunDoesNotHang(t *testing.T) {
+	companiontest.SkipIfMissing(t)
+	pool, err := host.NewPool(host.Config{Interpreter: "python3", Script: "testdata/functions.py", Processes: 1, Timeout: patience})
+	check(t, err)
+	defer pool.Close()
+	var beats atomic.Uint64
+	_ = pool.Check(pulse.Counted(t.Context(), &beats), slog.New(slog.DiscardHandler), "absent")
+	if beats.Load() != 1 {
+		t.Errorf("a call that fails gives %d beats", beats.Load())
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/weirstream/weir/companion/internal/flowpb"
+	"github.com/weirstream/weir/internal/pulse"
 	"github.com/weirstream/weir/internal/task"
 )
 
@@ -136,6 +137,8 @@ func (pool *Pool) with(ctx context.Context, logger *slog.Logger, work func(*proc
 	case <-ctx.Done():
 		return task.Blameless(context.Cause(ctx))
 	}
+	// The search for a record that hangs waits out many timeouts, which must not add up to a hang of the run.
+	defer pulse.Beat(ctx)
 	p, err := pool.take(ctx, logger)
 	if err != nil {
 		return task.Blameless(err)
