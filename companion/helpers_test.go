@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -87,7 +88,9 @@ func (r *run) toEnd(t *testing.T, folder string) error {
 	t.Helper()
 	path, settings := filepath.Join(folder, "lines.txt"), new(spec.Spec)
 	check(t, os.WriteFile(path, []byte(r.input+"\n"), 0o600))
-	set := append([]string{"sources.lines.from", path, "runtime.tasks", "1"}, r.set...)
+	// A slow start must neither fail nor bring a warning, which comes after a tenth of hang_timeout.
+	limits := []string{"resources.python.timeout", patience.String(), "runtime.hang_timeout", (10 * patience).String()}
+	set := slices.Concat([]string{"sources.lines.from", path, "runtime.tasks", "1"}, limits, r.set)
 	for i := 0; i < len(set); i += 2 {
 		check(t, settings.Set(set[i], set[i+1]))
 	}
