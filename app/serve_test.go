@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -213,6 +214,27 @@ func TestAnOutageShowsWithoutItsSecrets(t *testing.T) {
 	isDown.Store(false)
 	awaitAnswer(t, job, "/readyz", "200 running")
 	if shown += awaitAnswer(t, job, "/report", `"Reason":"rejected"`); strings.Contains(shown, "s3cret") {
+		t.Errorf("a secret shows in %s", shown)
+	}
+}
+
+func TestNoSecretShowsInAPartitionsNameOrAtACut(t *testing.T) {
+	const secret, shownBytes = "s3cret-and-its-rest", 1 << 10
+	input := filepath.Join(t.TempDir(), secret)
+	must(t, appendTo(input, `{"account":"ann","at":"2020-01-01T00:00:00Z"}`+"\n"+strings.Repeat("x", shownBytes-10)+secret+"\n"))
+	config := cardsConfig(t, "")
+	config.Token, config.Spec.Sources["cards"] = secret, spec.Source{From: input, MaxDelay: new(time.Second)}
+	job := start(t, func(p *weir.Pipeline) {
+		payments := weir.Read(p, cards, weir.EventTime(func(p payment) time.Time { return p.At }))
+		sorted := weir.KeyBy(payments, func(p payment) string { return p.Account }).InEventOrder()
+		weir.ProcessFunc("sorted", sorted, func(*weir.Context[string, string], payment) error { return nil }).To(all)
+	}, config)
+	trusted := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.SetBasicAuth("", secret)
+		job.ServeHTTP(w, r)
+	})
+	shown := awaitAnswer(t, job, "/metrics", "weir_time_stalled_seconds{") + awaitAnswer(t, trusted, "/report", `"IsCut":true`, "event time stands")
+	if strings.Contains(shown, "s3cret") {
 		t.Errorf("a secret shows in %s", shown)
 	}
 }

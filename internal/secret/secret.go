@@ -29,6 +29,7 @@ var (
 	inSettings = regexp.MustCompile(`(?i)((?:` + words + `|[?&](?:key|sig))=)('[^']*'|[^\s&"']+)()`)
 	inHeader   = regexp.MustCompile(`(\bBearer |(?i:authorization: *)Basic )([\w.~+/=-]{8,})()`)
 	patterns   = []*regexp.Regexp{inURL, inSettings, inHeader}
+	cutInURL   = regexp.MustCompile(`(://[^\s/:@]*:)[^\s/@]*$`)
 )
 
 // A Filter knows the secrets of one run.
@@ -110,6 +111,21 @@ func (f *Filter) add(text string, at place) {
 // Content hides, in a record or in state, what is surely a secret or has the form of one.
 func (f *Filter) Content(text string) string { return hide(text, f.known) }
 
+// Start is [Filter.Content] for text that has been cut, perhaps within a secret. It leaves out an
+// end that may be the start of one.
+func (f *Filter) Start(text string) string {
+	text = cutInURL.ReplaceAllString(f.Content(text), "${1}")
+	end := len(text)
+	for _, form := range formsOf(f.known) {
+		for n := min(len(form), len(text)); len(text)-n < end; n-- {
+			if strings.HasSuffix(text, form[:n]) {
+				end = len(text) - n
+			}
+		}
+	}
+	return text[:end]
+}
+
 // Error also hides the values of all parameters and resources, since an error may quote any of them.
 func (f *Filter) Error(text string) string {
 	secrets := slices.Concat(f.known, f.possible)
@@ -120,13 +136,18 @@ func (f *Filter) Error(text string) string {
 	return hide(text, secrets)
 }
 
-func hide(text string, secrets []string) string {
-	var forms []string
+// formsOf returns the ways in which secrets may be spelled.
+func formsOf(secrets []string) (forms []string) {
 	for _, secret := range secrets {
 		if quoted := strconv.Quote(secret); secret != "" {
 			forms = append(forms, secret, quoted[1:len(quoted)-1], url.QueryEscape(secret))
 		}
 	}
+	return forms
+}
+
+func hide(text string, secrets []string) string {
+	forms := formsOf(secrets)
 	// The longest come first, or one that starts with another would show its end.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string

@@ -45,3 +45,14 @@ func TestWhatIsHidden(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsCutEndsInNoPartOfASecret(t *testing.T) {
+	f := secret.NewFilter(new(spec.Spec), "the-token", "no-token")
+	for text, want := range map[string]string{
+		"the-token, the-to": "(hidden), ", "a no-t": "a ", "db://bob:unkn": "db://bob:", "db://bob:a@ho": "db://bob:(hidden)@ho", "": "",
+	} {
+		if got := f.Start(text); got != want {
+			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}

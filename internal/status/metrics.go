@@ -93,7 +93,7 @@ func (r *Run) metrics() []metric {
 		{"time_stalled_seconds", "How long the partition that holds event time back has been quiet.", []string{"source", "partition"}, func(s *snapshot, add adder) {
 			if i := slices.IndexFunc(s.Partitions, func(p local.PartitionSample) bool { return p.HoldsTime }); i >= 0 && s.Stall != "" {
 				if quiet, isReal := s.since(s.Partitions[i].QuietSince); isReal {
-					add(quiet, s.Partitions[i].Source, strings.ToValidUTF8(s.Partitions[i].Name, "\uFFFD"))
+					add(quiet, s.Partitions[i].Source, strings.ToValidUTF8(r.Secrets.Content(s.Partitions[i].Name), "\uFFFD"))
 				}
 			}
 		}},

@@ -76,7 +76,7 @@ type letterReport struct {
 func (r *Run) report() *report {
 	s := r.snapshot()
 	out := &report{
-		ID: r.Pipeline.Spec.ID, Phase: s.phase(), Now: s.now, StartedAt: r.StartedAt, Stall: s.Stall,
+		ID: r.Pipeline.Spec.ID, Phase: s.phase(), Now: s.now, StartedAt: r.StartedAt, Stall: r.Secrets.Content(s.Stall),
 		Counts: s.Run, Retries: s.Retries, Commits: s.Commits.Count, CommitSeconds: s.Commits.Total.Seconds(), LastCommitAt: s.Commits.LastAt,
 		CachedBytes: s.CachedBytes, BudgetBytes: int64(r.Pipeline.Spec.Runtime.StateBudget), DiskBytes: s.diskBytes,
 		AllShares: s.AllShares, Shares: s.Shares, Restoring: s.Restoring,
@@ -141,18 +141,23 @@ func (r *Run) addPartitions(out *report, s *snapshot) {
 }
 
 func (r *Run) letterReport(l local.Letter) letterReport {
+	hide := r.Secrets.Content
+	if l.Cut {
+		hide = r.Secrets.Start
+	}
 	out := letterReport{
 		At: l.At, Reason: string(l.Reason), Error: r.errorText(l.Error), Step: l.Step, Origin: l.Source, ID: l.ID,
-		Content: r.Secrets.Content(l.Content), IsBase64: len(l.Binary) > 0, IsCut: l.Cut,
+		Content: hide(l.Content), IsBase64: len(l.Binary) > 0, IsCut: l.Cut,
 	}
 	if out.IsBase64 {
-		out.Content = base64.StdEncoding.EncodeToString([]byte(r.Secrets.Content(string(l.Binary))))
+		out.Content = base64.StdEncoding.EncodeToString([]byte(hide(string(l.Binary))))
 	}
 	if l.File != "" {
 		out.Origin = fmt.Sprintf("%s:%d", l.File, l.Line)
 	} else if l.Offset != nil {
 		out.Origin = fmt.Sprintf("%s, partition %s, offset %d", l.Source, l.Partition, *l.Offset)
 	}
+	out.Origin = r.Secrets.Content(out.Origin)
 	return out
 }
 
