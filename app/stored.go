@@ -117,10 +117,8 @@ func (s *setup) showState(step, name string, keyText *string) error {
 		isFound = true
 		return err
 	}
-	err = s.withStored(ctx, false, func(from stored) (err error) {
-		if i := slices.IndexFunc(from.Catalog(), func(info plan.StateInfo) bool { return info.Name == shown.Name }); i >= 0 {
-			err = catalog.CheckOne(from.Catalog()[i], s.pipeline.Plan)
-		}
+	err = s.withStored(ctx, false, func(from stored) error {
+		err := shown.Check(from.Catalog(), s.pipeline.Plan)
 		for share := 0; share < from.Shares() && err == nil; share++ {
 			if key != nil && key.Share(from.Shares()) != share {
 				continue

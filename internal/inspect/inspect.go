@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
+	"github.com/weirstream/weir/internal/catalog"
 	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/state"
@@ -58,11 +59,28 @@ func Find(p *plan.Bound, name state.Name) (State, error) {
 	}
 	switch {
 	case IsExternal(p, name):
-		return State{}, fmt.Errorf("state %q of step %q is in an external table: query that", name.State, name.Step)
+		return State{}, errExternal(name)
 	case len(names) == 0:
 		return State{}, fmt.Errorf("step %q has no state %q, and no step has a value, list or map to show", name.Step, name.State)
 	}
 	return State{}, fmt.Errorf("step %q has no value, list or map %q: by step and name, there are %s", name.Step, name.State, strings.Join(names, ", "))
+}
+
+func errExternal(name state.Name) error {
+	return fmt.Errorf("state %q of step %q is in an external table: query that", name.State, name.Step)
+}
+
+// Check says why the state cannot be read from a store that has some catalog. A command may lack
+// the setting by which the runs bind it to a table.
+func (s State) Check(stored []plan.StateInfo, p *plan.Plan) error {
+	switch i := slices.IndexFunc(stored, func(info plan.StateInfo) bool { return info.Name == s.Name }); {
+	case i < 0:
+		return nil
+	case stored[i].Kind == plan.RowKind:
+		return errExternal(s.Name)
+	default:
+		return catalog.CheckOne(stored[i], p)
+	}
 }
 
 // A Key is one of a state's, in its routed form.

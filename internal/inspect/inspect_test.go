@@ -72,3 +72,11 @@ func TestALongListIsCutAndTheNextKeyIsWhole(t *testing.T) {
 		}
 	}
 }
+
+func TestStateThatRunsKeepInATableIsSaidToBeThere(t *testing.T) {
+	name := state.Name{Step: "a", State: "b"}
+	err := State{StateInfo: plan.StateInfo{Name: name}}.Check([]plan.StateInfo{{Name: name, Kind: plan.RowKind}}, new(plan.Plan))
+	if err == nil || !strings.HasSuffix(err.Error(), "is in an external table: query that") {
+		t.Errorf("the error is %v", err)
+	}
+}
