@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/weirstream/weir/connect"
@@ -119,6 +120,9 @@ func (s *Stored) CheckStopped(ctx context.Context) error {
 // The states are first marked in the catalog. A worker joins the group before it reads that, so
 // either it is found in the group afterwards, or it finds the mark and refuses to start.
 func (s *Stored) Drop(ctx context.Context, names []state.Name) error {
+	if err := s.checkUnchanged(ctx); err != nil {
+		return err
+	}
 	// With no fingerprint, the next worker checks the catalog and records its own, whatever its program.
 	record := func(states []plan.StateInfo) error {
 		return put(ctx, s.control, layoutKey, &layout{States: states, Shuffles: s.layout.Shuffles})
@@ -141,6 +145,22 @@ func (s *Stored) Drop(ctx context.Context, names []state.Name) error {
 		}
 	}
 	return record(catalog.Without(s.layout.States, names))
+}
+
+// checkUnchanged finds workers that have started since the catalog was read, perhaps while the user
+// was being asked. A mark would leave no way on but to finish the drop, and an old catalog would hide their state.
+func (s *Stored) checkUnchanged(ctx context.Context) error {
+	if err := s.CheckStopped(ctx); err != nil {
+		return err
+	}
+	if err := s.control.refresh(ctx); err != nil {
+		return err
+	}
+	now, err := lookUp[layout](s.control, layoutKey)
+	if err == nil && (now == nil || !reflect.DeepEqual(*now, s.layout)) {
+		err = fmt.Errorf("pipeline %q has changed since this command started, so nothing was dropped: run it again", s.names.Group)
+	}
+	return err
 }
 
 // erase writes a tombstone for each live key, which also reaches the copies on the workers' disks.
