@@ -129,7 +129,7 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		CacheSize:          64 << 20,
 		MemTableSize:       16 << 20,
 		// Each large commit rewrites much of the state, so compacting several at once saves the most.
-		L0CompactionThreshold:      8,
+		L0CompactionThreshold:      16,
 		L0StopWritesThreshold:      48,
 		LBaseMaxBytes:              256 << 20,
 		CompactionConcurrencyRange: func() (int, int) { return 1, max(1, runtime.GOMAXPROCS(0)/2) },
@@ -152,7 +152,10 @@ func (s *Store) pebbleOptions() *pebble.Options {
 		o.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
 		o.Levels[level].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
 	}
-	o.Levels[len(o.Levels)-1].Compression = func() *sstable.CompressionProfile { return sstable.SnappyCompression }
+	// Unpacking a block is much of the cost of a look-up, and worth it only for a large saving.
+	bottom := *sstable.SnappyCompression
+	bottom.MinReductionPercent = 50
+	o.Levels[len(o.Levels)-1].Compression = func() *sstable.CompressionProfile { return &bottom }
 	o.EnsureDefaults()
 	return o
 }

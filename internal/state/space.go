@@ -34,6 +34,8 @@ type Space struct {
 	failed            *Error
 	storeKey          []byte
 	isIndirect        bool
+	// budget is that of the last trim.
+	budget int64
 }
 
 // A cache is a table as its space sees it.
@@ -120,6 +122,7 @@ func (s *Space) Trim(budget int64) bool {
 	if all <= budget {
 		return true
 	}
+	s.budget = budget
 	fraction := 1 - 0.9*float64(budget)/float64(all)
 	for _, c := range s.caches {
 		c.evict(fraction)

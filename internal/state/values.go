@@ -12,6 +12,7 @@ type Values[V any] struct {
 	table[V]
 	// complete says that every stored key is cached, so that a miss needs no read.
 	complete bool
+	evicted  evictedSet
 	expiry   *expiry[V]
 	// unread is where reading ahead goes on from, and misses is what has been paid towards that.
 	// It is nil once the state has proved too large for the cache.
@@ -74,7 +75,7 @@ func (v *Values[V]) lookup(key []byte) Slot {
 	hash := routeHash(key)
 	slot := v.Find(hash, key)
 	v.lookups++
-	if slot != NoSlot || v.complete {
+	if slot != NoSlot || v.complete || v.evicted.lacks(key) {
 		return slot
 	}
 	if v.Rows != nil {
@@ -154,7 +155,14 @@ func (v *Values[V]) drop(slot Slot, e *entry[V]) int {
 		return 0
 	}
 	if e.flags&live != 0 {
+		if v.complete {
+			// An eighth of the memory remembers some eight times as many keys as the rest can hold.
+			all, _ := v.bytes()
+			size := min(all, v.space.budget) / 8
+			v.evicted, v.otherBytes = newEvictedSet(size), v.otherBytes+size
+		}
 		v.complete, v.unread = false, nil
+		v.evicted.add(v.Key(slot))
 	}
 	v.release(slot)
 	return 1
