@@ -85,12 +85,18 @@ func NewGenerator(seed uint64) *Generator {
 }
 
 // At returns the event with an index.
-func (g *Generator) At(index int) Event {
+func (g *Generator) At(index int) (event Event) {
+	g.Fill(&event, index)
+	return event
+}
+
+// Fill is At for an event that is zero, and saves copying one.
+func (g *Generator) Fill(event *Event, index int) {
 	round, place := int64(index/roundEvents), int64(index%roundEvents)
 	a := seeded.At(g.seed, index)
 	b := seeded.Scramble(a)
 	c := seeded.Scramble(b)
-	event := Event{Millis: startMillis + int64(index/eventsPerMilli)}
+	event.Millis = startMillis + int64(index/eventsPerMilli)
 	switch {
 	case place == 0:
 		event.Person = &Person{
@@ -104,12 +110,10 @@ func (g *Generator) At(index int) Event {
 			Item: g.words.pick(b), Description: g.descriptions.pick(c),
 		}
 	default:
-		event.Bid = Bid{
-			Auction: choose((round+1)*roundAuctions-1, activeAuctions, 2, a), Bidder: choose(round, activePeople, 3, b),
-			Price: price(c), Millis: event.Millis, Note: g.notes.pick(c),
-		}
+		bid := &event.Bid
+		bid.Auction, bid.Bidder = choose((round+1)*roundAuctions-1, activeAuctions, 2, a), choose(round, activePeople, 3, b)
+		bid.Price, bid.Millis, bid.Note = price(c), event.Millis, g.notes.pick(c)
 	}
-	return event
 }
 
 // choose returns the hot ID in so many quarters of all cases, and else any that is active.

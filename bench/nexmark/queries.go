@@ -24,9 +24,7 @@ func bids(events weir.Stream[Event]) weir.Stream[Event] {
 // ConvertedBids is q1: each bid, with its price in another currency.
 func ConvertedBids(events weir.Stream[Event]) weir.Stream[Bid] {
 	return weir.Map(bids(events), func(e Event) Bid {
-		bid := e.Bid
-		bid.Price = bid.Price * 908 / 1000
-		return bid
+		return Bid{e.Bid.Auction, e.Bid.Bidder, e.Bid.Price * 908 / 1000, e.Bid.Millis, e.Bid.Note}
 	})
 }
 

@@ -44,11 +44,12 @@ func (n indexes) Open(_ context.Context, _ string, position []byte, _ bool) (con
 type indexReader struct{ next, end int }
 
 func (r *indexReader) Read(_ context.Context, batch *connect.Batch, limit int) error {
-	var index [8]byte
-	for end := min(r.next+limit, r.end); r.next < end; r.next++ {
-		binary.LittleEndian.PutUint64(index[:], uint64(r.next))
-		batch.AddValue(int64(r.next), index[:])
+	data, items, end := batch.Data, batch.Items, min(r.next+limit, r.end)
+	for i := r.next; i < end; i++ {
+		data = binary.LittleEndian.AppendUint64(data, uint64(i))
+		items = append(items, connect.Item{Start: uint32(len(data) - 8), End: uint32(len(data)), Offset: int64(i)})
 	}
+	batch.Data, batch.Items, r.next = data, items, end
 	if batch.Progress = int64(r.next); r.next == r.end {
 		return io.EOF
 	}

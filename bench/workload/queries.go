@@ -11,7 +11,7 @@ type auctionEvents struct {
 }
 
 func (a auctionEvents) Decode(data []byte, event *nexmark.Event) error {
-	*event = a.generator.At(indexIn(data))
+	a.generator.Fill(event, indexIn(data))
 	return nil
 }
 

@@ -51,3 +51,38 @@ func TestABatchIsPrefetchedInOrderOnlyWhileItsStateIsUsed(t *testing.T) {
 		}
 	}
 }
+
+func TestAfterEvictionsMostNewKeysCostNoRead(t *testing.T) {
+	const size = 5000
+	disk, def := storedNumbers(t, 0)
+	view := &watchedView{View: disk.View()}
+	space, changes := NewSpace(view, 0, 1), new(store.Changes)
+	values := OpenValues(space, def)
+	key := func(i int) []byte {
+		routed, _ := stringKeys.AppendRouted(nil, new(fmt.Sprint(i)))
+		return routed
+	}
+	for i := range size {
+		*values.Mut(key(i)) = i
+	}
+	space.Seal(changes)
+	if err := disk.Commit([]*store.Changes{changes}); err != nil {
+		t.Fatal(err)
+	}
+	view = &watchedView{View: disk.View()}
+	space.Committed(view)
+	all, _ := space.Bytes()
+	space.Trim(all / 4)
+
+	for i := range size {
+		values.Get(key(size + i))
+	}
+	if len(view.read) > size/20 {
+		t.Errorf("%d new keys took %d reads", size, len(view.read))
+	}
+	for i := range size {
+		if got := values.Get(key(i)); got == nil || *got != i {
+			t.Fatalf("key %d has %v", i, got)
+		}
+	}
+}
