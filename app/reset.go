@@ -19,6 +19,9 @@ func (p *program) reset(s *setup) error {
 	if s.isWorker() {
 		reset = p.resetCluster
 	}
+	for _, table := range s.pipeline.Tables {
+		p.say("if state %q of step %q is in a table, its rows stay, and the next run goes on from them", table.State, table.Step)
+	}
 	err := reset(s)
 	if errors.Is(err, errNoState) || errors.Is(err, cluster.ErrNeverRan) {
 		p.say("nothing to reset, as %v", err)
