@@ -217,7 +217,7 @@ func TestTheEnvironmentTurnsTracingOnOrIsRefusedByName(t *testing.T) {
 				t.Setenv(name, value)
 			}
 			tracer, err := tracing.New(t.Context(), tracing.Config{})
-			defer tracer.Close()
+			t.Cleanup(tracer.Close)
 			got := map[bool]string{true: "on", false: "off"}[tracer != nil]
 			if err == nil && got != outcome || err != nil && (len(outcome) < 4 || !strings.Contains(err.Error(), outcome)) {
 				t.Errorf("tracing is %s, with the error %v, want %s", got, err, outcome)
