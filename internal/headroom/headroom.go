@@ -1,5 +1,5 @@
-// Package headroom keeps Go's collector from doubling a large heap, so that a process takes its state
-// budget and a constant. It changes the whole process, and so is not for a pipeline that is embedded.
+// Package headroom keeps Go's collector from doubling a large heap. It changes the whole process, and
+// so is not for a pipeline that is embedded.
 package headroom
 
 import (
