@@ -13,7 +13,7 @@ type Kafka struct {
 	SASL    SASL     `yaml:"sasl"`
 	// InstanceID makes the worker a static member, whose tasks wait for it during a restart.
 	InstanceID string `yaml:"instance_id"`
-	// Replication is that of the topics which Weir makes. The default is the brokers' own.
+	// Replication is that of the topics which Weir makes. The default is 3, brokers allowing, or theirs if that is more.
 	Replication int `yaml:"replication" max:"32767"`
 
 	// ConnectTimeout is how long a start waits for a first answer. Default 10 s.

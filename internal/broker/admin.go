@@ -5,8 +5,6 @@ import "context"
 // An Admin is a client with what the commands need, and workers do not.
 type Admin interface {
 	Client
-	// Members counts those of a group, which need not exist.
-	Members(ctx context.Context, group string) (int, error)
 	// DeleteGroup fails if the group has members. Neither it nor DeleteTopic minds if there is none.
 	DeleteGroup(ctx context.Context, group string) error
 	DeleteTopic(ctx context.Context, topic string) error

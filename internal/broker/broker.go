@@ -36,6 +36,8 @@ type Client interface {
 	// Join makes the client a member of a group. It aborts any transaction that was left open under
 	// the same ID, and does not wait for the member to be given partitions.
 	Join(ctx context.Context, membership Membership) (Member, error)
+	// Members counts those of a group, which need not exist.
+	Members(ctx context.Context, group string) (int, error)
 	// Committed returns the offsets that a group's transactions have committed, not waiting for open ones.
 	// A transaction's offsets and records may show a moment after its commit has returned.
 	Committed(ctx context.Context, group string) (map[Partition]Offset, error)
@@ -78,6 +80,8 @@ type Topic struct {
 	// IsCompacted says that each record needs a key, and that tombstones are kept for TombstoneLife.
 	IsCompacted   bool
 	TombstoneLife time.Duration
+	// IsTrimmed says that the brokers delete old records, by age or by the size of the log.
+	IsTrimmed bool
 	// MaxAge and MaxAhead, unless 0, bound a record's time: the topic would refuse or soon delete
 	// one that is further from the clock.
 	MaxAge, MaxAhead time.Duration
@@ -117,6 +121,8 @@ type Cursor interface {
 type Membership struct {
 	Group, Topic  string
 	TransactionID string
+	// Sources names the other topics that it commits offsets of, so that those do not expire while it runs.
+	Sources []string
 	// Note returns what the member tells the leader at each rebalance.
 	Note func() []byte
 	// Balance runs on the leader, and returns for each partition the index of the peer that should

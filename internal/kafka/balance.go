@@ -14,13 +14,13 @@ const nobody = -1
 
 // encodeClaim writes what a member tells the leader. The generation also makes each claim differ
 // from the last, without which a coordinator would answer a follower with no rebalance.
-func encodeClaim(topic string, generation int32, partitions []int, note []byte) []byte {
+func encodeClaim(topic string, generation int32, partitions []int, note []byte, sources ...string) []byte {
 	owned := kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic}
 	for _, partition := range partitions {
 		owned.Partitions = append(owned.Partitions, int32(partition))
 	}
 	claim := kmsg.NewConsumerMemberMetadata()
-	claim.Version, claim.Topics, claim.UserData = 2, []string{topic}, note
+	claim.Version, claim.Topics, claim.UserData = 2, append([]string{topic}, sources...), note
 	claim.Generation, claim.OwnedPartitions = generation, []kmsg.ConsumerMemberMetadataOwnedPartition{owned}
 	return claim.AppendTo(nil)
 }

@@ -36,6 +36,7 @@ type cursor struct {
 	// servedAt is the number of the last response that had records for it.
 	servedAt uint64
 	gap      gap
+	last     lastBatch
 	patience patience
 
 	// What the ends share, under the fetcher's lock.

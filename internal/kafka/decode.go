@@ -33,25 +33,28 @@ func (b inBatch) end() int64 { return b.int64At(0) + int64(b.int32At(atLastDelta
 type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
 // committedBatches splits what was fetched from an offset, and keeps the batches that have committed
-// records. It returns the offset to fetch next. With an error, the results cover what came before it.
-func committedBatches(data []byte, offset int64, aborted []abortedTransaction) (kept []inBatch, next int64, err error) {
+// records. With an error, the result covers what came before it.
+func committedBatches(data []byte, offset int64, aborted []abortedTransaction) (r fetched) {
 	slices.SortFunc(aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
 	isAborting := map[int64]bool{}
-	for next = offset; len(data) > atMagic; {
+	for r.next = offset; len(data) > atMagic; {
 		size := atLeaderEpoch + int(inBatch(data).int32At(atLength))
 		if size > len(data) { // The size limit cut it off.
 			break
 		}
 		if format := data[atMagic]; format != recordFormat {
-			return kept, next, fmt.Errorf("the records are in format %d, from before Kafka 0.11: start after them, or copy them to a new topic", format)
+			r.err = fmt.Errorf("the records are in format %d, from before Kafka 0.11: start after them, or copy them to a new topic", format)
+			return r
 		}
 		if size < atRecords {
-			return kept, next, errMalformed
+			r.err = errMalformed
+			return r
 		}
 		batch := inBatch(data[:size:size])
 		data = data[size:]
 		if crc32.Checksum(batch[atAttributes:], castagnoli) != uint32(batch.int32At(atChecksum)) {
-			return kept, next, errors.New("a batch of records does not match its checksum: check the broker's disk")
+			r.err = errors.New("a batch of records does not match its checksum: check the broker's disk")
+			return r
 		}
 
 		for len(aborted) > 0 && aborted[0].FirstOffset < batch.end() {
@@ -66,11 +69,11 @@ func committedBatches(data []byte, offset int64, aborted []abortedTransaction) (
 			}
 		case attributes&transactionalBit != 0 && isAborting[producer]:
 		case batch.int32At(atCount) > 0 && batch.end() > offset:
-			kept = append(kept, batch)
+			r.batches = append(r.batches, batch)
 		}
-		next = max(next, batch.end())
+		r.next, r.last = max(r.next, batch.end()), lastBatch{batch.int32At(atLeaderEpoch), batch.end()}
 	}
-	return kept, next, nil
+	return r
 }
 
 func isAbortMarker(batch inBatch) bool {

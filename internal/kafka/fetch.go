@@ -27,8 +27,10 @@ type fetch struct {
 
 // fetched is what a fetch brought one cursor.
 type fetched struct {
-	batches  []inBatch
+	batches []inBatch
+	// next is the offset to fetch from.
 	next     int64
+	last     lastBatch
 	isAtTail bool
 	err      error
 }
@@ -64,14 +66,23 @@ func (f *fetch) send(ctx context.Context, conn *link, node int32) []fetched {
 			results[i] = fetched{isAtTail: true}
 			continue
 		}
-		// A cursor that is not read must not keep all the others' bytes alive.
-		if len(answer.RecordBatches) < totalBytes/4 {
-			answer.RecordBatches = bytes.Clone(answer.RecordBatches)
-		}
 		results[i] = c.interpret(answer, isUnlimited)
+		detach(results[i].batches, totalBytes)
 		isUnlimited = isUnlimited && len(answer.RecordBatches) == 0
 	}
 	return results
+}
+
+// detach copies batches that are a small part of a response, so that a cursor which is not read does
+// not keep alive the others' bytes, aborted ones, and the batch that the size limit cut off.
+func detach(batches []inBatch, responseSize int) {
+	size := 0
+	for _, batch := range batches {
+		size += len(batch)
+	}
+	for i := 0; size < responseSize/4 && i < len(batches); i++ {
+		batches[i] = bytes.Clone(batches[i])
+	}
 }
 
 func (f *fetch) request() *kmsg.FetchRequest {
@@ -95,7 +106,7 @@ func (f *fetch) request() *kmsg.FetchRequest {
 func (c *cursor) interpret(answer *kmsg.FetchResponseTopicPartition, isUnlimited bool) (r fetched) {
 	offset := c.fetchedTo
 	if r.err = kerr.ErrorForCode(answer.ErrorCode); r.err == nil {
-		r.batches, r.next, r.err = committedBatches(answer.RecordBatches, offset, answer.AbortedTransactions)
+		r = committedBatches(answer.RecordBatches, offset, answer.AbortedTransactions)
 	}
 	if errors.Is(r.err, kerr.OffsetOutOfRange) {
 		r.err = broker.ErrOutOfRange

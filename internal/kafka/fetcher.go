@@ -147,11 +147,11 @@ func (f *fetcher) route(c *cursor, err error) {
 		c.topic = &topic
 	}
 	if err == nil {
-		c.leader, err = f.client.leaderOf(c.life, c.partition, c.topic.ID, usualAge)
+		err = f.follow(c, usualAge)
 	}
 	for isTransient(err) {
 		if err = c.patience.wait(c.life, err); err == nil {
-			c.leader, err = f.client.leaderOf(c.life, c.partition, c.topic.ID, ageAfterFailure)
+			err = f.follow(c, ageAfterFailure)
 		}
 	}
 	if err != nil {
@@ -162,6 +162,18 @@ func (f *fetcher) route(c *cursor, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.schedule(c)
+}
+
+// follow makes one try to point a cursor at its partition's leader.
+func (f *fetcher) follow(c *cursor, maxAge time.Duration) error {
+	next, err := f.client.leaderOf(c.life, c.partition, c.topic.ID, maxAge)
+	if err == nil && next.epoch != c.leader.epoch {
+		err = f.client.checkKept(c.life, c.partition, next, c.last)
+	}
+	if err == nil {
+		c.leader = next
+	}
+	return err
 }
 
 func (f *fetcher) fail(c *cursor, err error) {
@@ -231,7 +243,7 @@ func (f *fetcher) deliver(cursors []*cursor, results []fetched) {
 			for _, batch := range r.batches {
 				c.queuedBytes += len(batch)
 			}
-			c.fetchedTo, c.servedAt = r.next, f.responses
+			c.fetchedTo, c.servedAt, c.last = r.next, f.responses, cmp.Or(r.last, c.last)
 			changed = append(changed, c)
 		}
 		if r.err != nil {

@@ -103,7 +103,8 @@ func (m *member) join(last standing, claimed []int) (*kmsg.JoinGroupResponse, er
 	request.Group, request.MemberID, request.InstanceID = m.membership.Group, last.memberID, m.client.instanceID()
 	request.SessionTimeoutMillis, request.RebalanceTimeoutMillis = millis(m.client.settings.SessionTimeout), millis(m.rebalanceTimeout())
 	request.ProtocolType = protocolType
-	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: encodeClaim(m.membership.Topic, last.generation, claimed, note)}}
+	claim := encodeClaim(m.membership.Topic, last.generation, claimed, note, m.membership.Sources...)
+	request.Protocols = []kmsg.JoinGroupRequestProtocol{{Name: protocolName, Metadata: claim}}
 
 	response, err := askAndWait[*kmsg.JoinGroupResponse](m, request)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -38,9 +39,12 @@ type leader struct{ node, epoch int32 }
 type topicCache struct {
 	// described is what the runtime was last told. Reads and writes are held to its ID.
 	described atomic.Pointer[broker.Topic]
+	// isDoubted says that a write has failed since the last lookup, so a leader may have changed.
+	isDoubted atomic.Bool
 
 	// turn is held for a lookup, and guards the fields below.
-	turn         chan struct{}
+	turn chan struct{}
+	// layout outlasts lookups that fail.
 	layout       layout
 	err          error
 	lookedUp     time.Time
@@ -66,7 +70,7 @@ func (c *client) layoutOf(ctx context.Context, topic string, maxAge time.Duratio
 	case <-ctx.Done():
 		return layout{}, ctx.Err()
 	}
-	if cache.err != nil {
+	if cache.err != nil || cache.isDoubted.Load() {
 		maxAge = min(maxAge, ageAfterFailure)
 	}
 	if time.Since(cache.lookedUp) < maxAge {
@@ -77,7 +81,8 @@ func (c *client) layoutOf(ctx context.Context, topic string, maxAge time.Duratio
 	case ctx.Err() != nil:
 		return layout{}, ctx.Err()
 	case err == nil:
-		cache.hasExisted, cache.missingSince = true, time.Time{}
+		cache.layout, cache.hasExisted, cache.missingSince = found.noOlderThan(cache.layout), true, time.Time{}
+		cache.isDoubted.Store(false)
 	case isTransient(err):
 		cache.missingSince = time.Time{}
 	case errors.Is(err, broker.ErrNoTopic) && cache.hasExisted:
@@ -88,8 +93,25 @@ func (c *client) layoutOf(ctx context.Context, topic string, maxAge time.Duratio
 			err = transient{fmt.Errorf("a broker does not know topic %q", topic)}
 		}
 	}
-	cache.layout, cache.err, cache.lookedUp = found, err, time.Now()
-	return found, err
+	cache.err, cache.lookedUp = err, time.Now()
+	return cache.layout, err
+}
+
+// noOlderThan keeps the leaders that are known to be later. A broker that lags, or is cut off from
+// the controller, names an earlier one, which may answer for a log that has since grown elsewhere.
+func (l layout) noOlderThan(known layout) layout {
+	if l.id != known.id || l.id == [16]byte{} {
+		return l
+	}
+	leaders := slices.Clone(l.leaders)
+	for i, last := range known.leaders {
+		if i == len(leaders) {
+			leaders = append(leaders, last)
+		} else if leaders[i].epoch >= 0 && leaders[i].epoch < last.epoch {
+			leaders[i] = last
+		}
+	}
+	return layout{l.id, leaders}
 }
 
 func (c *client) lookUp(ctx context.Context, topic string) (layout, error) {

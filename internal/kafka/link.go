@@ -40,16 +40,26 @@ func (l *link) Request(ctx context.Context, request kmsg.Request) (kmsg.Response
 	reseeds := l.reseeds
 	l.mu.Unlock()
 	response, err := l.Client.Request(ctx, request)
-	if _, isAnswer := errors.AsType[*kerr.Error](err); err == nil || isAnswer || len(l.seeds) == 1 || errors.Is(err, context.Canceled) {
+	if _, isAnswer := errors.AsType[*kerr.Error](err); err == nil || isAnswer || errors.Is(err, context.Canceled) {
 		return response, err
 	}
+	l.reseed(reseeds)
+	// franz-go keeps a coordinator for as long as it can be dialled, as a frozen one can, or one
+	// behind a proxy. It looks for another once that broker is no longer listed.
+	if request.Key() != kmsg.Metadata.Int16() && ctx.Err() == nil {
+		l.relearn(ctx)
+	}
+	return response, err
+}
+
+// reseed changes the seed, unless that has been done since there were so many changes.
+func (l *link) reseed(reseeds int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.reseeds == reseeds {
+	if l.reseeds == reseeds && len(l.seeds) > 1 {
 		l.reseeds++
 		_ = l.UpdateSeedBrokers(l.seeds[rand.IntN(len(l.seeds))]) // The addresses have been checked.
 	}
-	return response, err
 }
 
 // relearn asks where the brokers are, for one may come back at another address.

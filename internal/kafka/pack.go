@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// batchBytes is also the least that a reader of the batch has to hold.
-	batchBytes = 512 << 10
+	// batchBytes is also the least that a reader of the batch has to hold. It is just under a size of
+	// buffer, so that the room which compression asks for does not take the next.
+	batchBytes = 511 << 10
 	roundBytes = 4 << 20
 )
 

@@ -97,7 +97,8 @@ func TestOddBatches(t *testing.T) {
 		"in an old format":          {data: changed(atMagic, 1), err: "format 1"},
 		"of negative length":        {data: changed(atLength, 0xff), err: "malformed"},
 	} {
-		kept, next, err := committedBatches(test.data, 0, nil)
+		got := committedBatches(test.data, 0, nil)
+		kept, next, err := got.batches, got.next, got.err
 		if len(kept) != test.kept || next != test.next || (err == nil) != (test.err == "") || err != nil && !strings.Contains(err.Error(), test.err) {
 			t.Errorf("%s: kept %d batches up to %d, with the error %v", name, len(kept), next, err)
 		}

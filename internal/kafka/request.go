@@ -37,7 +37,7 @@ func isBusy(err error) bool {
 	if !ok || code == kerr.CorruptMessage {
 		return false
 	}
-	return code.Retriable || code == kerr.ConcurrentTransactions || code == kerr.UnknownServerError
+	return code.Retriable || code == kerr.ConcurrentTransactions || code == kerr.UnknownServerError || code == kerr.RebootstrapRequired
 }
 
 // isUnsent says whether a request failed for want of a connection.

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ const (
 	framingBytes = 128
 	// segmentBytes is small because only whole, closed segments are deleted or compacted.
 	segmentBytes = 64 << 20
+	// safeCopies lets a topic lose any one broker, and neither lose a commit nor stop taking them.
+	safeCopies = 3
 	// brokerTimeout is how long a broker may wait for its replicas or its controller.
 	brokerTimeout = 10 * time.Second
 )
@@ -107,6 +110,7 @@ func describe(found layout, config map[string]string) broker.Topic {
 		MaxRecordBytes: max(maxBatchBytes-framingBytes, 0),
 		IsCompacted:    strings.Contains(config["cleanup.policy"], "compact"),
 	}
+	topic.IsTrimmed = strings.Contains(config["cleanup.policy"], "delete") && (isLimit(config["retention.ms"]) || isLimit(config["retention.bytes"]))
 	if topic.IsCompacted {
 		topic.TombstoneLife = shortest("delete.retention.ms")
 		if topic.TombstoneLife == 0 {
@@ -122,6 +126,11 @@ func describe(found layout, config map[string]string) broker.Topic {
 		topic.MaxAhead = shortest("message.timestamp.after.max.ms", "message.timestamp.difference.max.ms")
 	}
 	return topic
+}
+
+func isLimit(setting string) bool {
+	n, err := strconv.ParseInt(setting, 10, 64)
+	return err == nil && n >= 0 && n < math.MaxInt64
 }
 
 func (c *client) Create(ctx context.Context, topic broker.NewTopic) error {
@@ -147,13 +156,8 @@ func (c *client) Create(ctx context.Context, topic broker.NewTopic) error {
 
 func (c *client) create(ctx context.Context, topic broker.NewTopic) error {
 	wanted := kmsg.NewCreateTopicsRequestTopic()
-	wanted.Topic, wanted.NumPartitions, wanted.ReplicationFactor = topic.Name, int32(topic.Partitions), -1
-	if c.settings.Replication > 0 {
-		wanted.ReplicationFactor = int16(c.settings.Replication)
-	}
-	set := func(name, value string) {
-		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
-	}
+	wanted.Topic, wanted.NumPartitions, wanted.ReplicationFactor = topic.Name, int32(topic.Partitions), int16(cmp.Or(c.settings.Replication, -1))
+	set := func(name, value string) { setConfig(&wanted, name, value) }
 	set("retention.ms", "-1")
 	set("retention.bytes", "-1")
 	set("message.timestamp.type", "CreateTime")
@@ -168,14 +172,9 @@ func (c *client) create(ctx context.Context, topic broker.NewTopic) error {
 		set("cleanup.policy", "delete")
 	}
 
-	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics, request.TimeoutMillis = []kmsg.CreateTopicsRequestTopic{wanted}, millis(brokerTimeout)
-	response, err := ask[*kmsg.CreateTopicsResponse](ctx, c.conn, request)
-	if err == nil && len(response.Topics) != 1 {
-		err = errLeftOut
-	}
+	err := c.makeDurable(ctx, &wanted)
 	if err == nil {
-		err = codeError(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
+		_, err = c.askToCreate(ctx, wanted, false)
 	}
 	switch {
 	case errors.Is(err, kerr.TopicAlreadyExists):
@@ -184,4 +183,54 @@ func (c *client) create(ctx context.Context, topic broker.NewTopic) error {
 		return fmt.Errorf("creating topic %q: set kafka.replication to no more than the number of brokers: %w", topic.Name, err)
 	}
 	return explain(err, fmt.Sprintf("creating topic %q", topic.Name), onTopic("Create", topic.Name))
+}
+
+func setConfig(topic *kmsg.CreateTopicsRequestTopic, name, value string) {
+	topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+}
+
+// makeDurable overrides those of the brokers' defaults under which one broker's loss would lose
+// commits. Kafka's own are a single copy, and an acknowledgement from a single copy.
+func (c *client) makeDurable(ctx context.Context, wanted *kmsg.CreateTopicsRequestTopic) error {
+	usual, err := c.askToCreate(ctx, *wanted, true)
+	if err != nil {
+		return err
+	}
+	if wanted.ReplicationFactor < 0 {
+		listed, err := ask[*kmsg.MetadataResponse](ctx, c.conn, brokersRequest())
+		if err != nil {
+			return err
+		}
+		wanted.ReplicationFactor = max(usual.ReplicationFactor, int16(min(len(listed.Brokers), safeCopies)), 1)
+	}
+	config := map[string]string{}
+	for _, entry := range usual.Configs {
+		if entry.Value != nil {
+			config[entry.Name] = *entry.Value
+		}
+	}
+	switch inSync, _ := strconv.Atoi(config["min.insync.replicas"]); {
+	case inSync > int(wanted.ReplicationFactor): // No write could succeed.
+		setConfig(wanted, "min.insync.replicas", strconv.Itoa(int(wanted.ReplicationFactor)))
+	case inSync < safeCopies-1 && wanted.ReplicationFactor >= safeCopies:
+		setConfig(wanted, "min.insync.replicas", strconv.Itoa(safeCopies-1))
+	}
+	if config["unclean.leader.election.enable"] == "true" {
+		setConfig(wanted, "unclean.leader.election.enable", "false")
+	}
+	return nil
+}
+
+// askToCreate returns what the topic is like, or in a trial would be.
+func (c *client) askToCreate(ctx context.Context, wanted kmsg.CreateTopicsRequestTopic, isTrial bool) (*kmsg.CreateTopicsResponseTopic, error) {
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics, request.TimeoutMillis, request.ValidateOnly = []kmsg.CreateTopicsRequestTopic{wanted}, millis(brokerTimeout), isTrial
+	response, err := ask[*kmsg.CreateTopicsResponse](ctx, c.conn, request)
+	if err != nil {
+		return nil, err
+	}
+	if len(response.Topics) != 1 {
+		return nil, errLeftOut
+	}
+	return &response.Topics[0], codeError(response.Topics[0].ErrorCode, response.Topics[0].ErrorMessage)
 }

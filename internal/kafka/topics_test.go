@@ -42,13 +42,14 @@ func TestDescribeReadsATopicsLimits(t *testing.T) {
 		changes map[string]string
 		want    broker.Topic
 	}{
-		{nil, broker.Topic{MaxRecordBytes: usualBytes, MaxAge: 7 * day, MaxAhead: time.Hour}},
-		{map[string]string{"message.timestamp.type": "LogAppendTime", "max.message.bytes": "1128"}, broker.Topic{MaxRecordBytes: 1000}},
+		{nil, broker.Topic{IsTrimmed: true, MaxRecordBytes: usualBytes, MaxAge: 7 * day, MaxAhead: time.Hour}},
+		{map[string]string{"message.timestamp.type": "LogAppendTime", "max.message.bytes": "1128"}, broker.Topic{IsTrimmed: true, MaxRecordBytes: 1000}},
 		{map[string]string{"retention.ms": "-1", "message.timestamp.after.max.ms": "9223372036854775807"}, broker.Topic{MaxRecordBytes: usualBytes}},
-		{map[string]string{"message.timestamp.before.max.ms": "2000"}, broker.Topic{MaxRecordBytes: usualBytes, MaxAge: 2 * time.Second, MaxAhead: time.Hour}},
-		{map[string]string{"message.timestamp.difference.max.ms": "1000"}, broker.Topic{MaxRecordBytes: usualBytes, MaxAge: time.Second, MaxAhead: time.Second}},
+		{map[string]string{"message.timestamp.before.max.ms": "2000"}, broker.Topic{IsTrimmed: true, MaxRecordBytes: usualBytes, MaxAge: 2 * time.Second, MaxAhead: time.Hour}},
+		{map[string]string{"message.timestamp.difference.max.ms": "1000"}, broker.Topic{IsTrimmed: true, MaxRecordBytes: usualBytes, MaxAge: time.Second, MaxAhead: time.Second}},
+		{map[string]string{"retention.ms": "-1", "retention.bytes": "1000"}, broker.Topic{IsTrimmed: true, MaxRecordBytes: usualBytes, MaxAhead: time.Hour}},
 		{map[string]string{"cleanup.policy": "compact"}, broker.Topic{MaxRecordBytes: usualBytes, IsCompacted: true, TombstoneLife: day, MaxAhead: time.Hour}},
-		{map[string]string{"cleanup.policy": "compact,delete"}, broker.Topic{MaxRecordBytes: usualBytes, IsCompacted: true, TombstoneLife: day, MaxAge: 7 * day, MaxAhead: time.Hour}},
+		{map[string]string{"cleanup.policy": "compact,delete"}, broker.Topic{IsTrimmed: true, MaxRecordBytes: usualBytes, IsCompacted: true, TombstoneLife: day, MaxAge: 7 * day, MaxAhead: time.Hour}},
 	} {
 		config := maps.Clone(defaultConfig)
 		maps.Copy(config, test.changes)

@@ -87,18 +87,22 @@ func (w *writer) write(ctx context.Context, batches []*outBatch) error {
 		b.seal(w.identity, sequence, w.transactionID != nil)
 		w.sequences[b.to] = (sequence + b.count) & math.MaxInt32
 	}
-	left, maxAge := slices.Clone(batches), usualAge
+	left := slices.Clone(batches)
 	return w.client.retry(ctx, func() error {
-		err := w.writeOnce(ctx, left, maxAge)
-		left, maxAge = slices.DeleteFunc(left, func(b *outBatch) bool { return b.end > 0 }), ageAfterFailure
+		err := w.writeOnce(ctx, left)
+		left = slices.DeleteFunc(left, func(b *outBatch) bool { return b.end > 0 })
+		// A silent leader uses up a transaction's time, so the next try may be another transaction's.
+		for _, b := range left {
+			w.client.cacheOf(b.to.Topic).isDoubted.Store(true)
+		}
 		return err
 	})
 }
 
-func (w *writer) writeOnce(ctx context.Context, batches []*outBatch, maxAge time.Duration) error {
+func (w *writer) writeOnce(ctx context.Context, batches []*outBatch) error {
 	byNode := map[int32][]*outBatch{}
 	for _, b := range batches {
-		leader, err := w.client.leaderOf(ctx, b.to, b.topicID, maxAge)
+		leader, err := w.client.leaderOf(ctx, b.to, b.topicID, usualAge)
 		if err != nil {
 			return err
 		}

@@ -47,6 +47,16 @@ func (l *Log) Join(_ context.Context, membership broker.Membership) (broker.Memb
 	return m, nil
 }
 
+// Members implements [broker.Client].
+func (l *Log) Members(_ context.Context, group string) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if g := l.groups[group]; g != nil {
+		return len(g.members), nil
+	}
+	return 0, nil
+}
+
 func (m *Member) enter() {
 	if !m.isClosed && !slices.Contains(m.group.members, m) {
 		m.group.members = append(m.group.members, m)
