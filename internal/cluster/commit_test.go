@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/broker/memlog"
 	"github.com/weirstream/weir/internal/store"
@@ -213,4 +214,21 @@ func TestAParcelTooLargeForTheShuffleTopicIsNamedBeforeATransactionOpens(t *test
 	a.compute()
 	wantSaid(t, r.trySettle(), "shuffled records", names.Shuffle, "max.message.bytes")
 	wantEqual(t, "the transactions", len(r.begun), begun)
+}
+
+func TestAShuffledRecordOverTheLimitIsADeadLetterWhereverItsKeyIs(t *testing.T) {
+	r := newRig(t, 2, func(p *weir.Pipeline) {
+		swollen := weir.ProcessFunc("swell", weir.Read(p, in), func(c *weir.Context[weir.NoKey, string], key string) error {
+			c.Emit(key + ":" + strings.Repeat("x", connect.MaxRecordBytes))
+			c.Emit(key)
+			return nil
+		})
+		weir.ProcessFunc("count", weir.KeyBy(swollen, keyOf), count, weir.Uses(seen)).To(out)
+	})
+	r.start()
+	r.start()
+	r.settle()
+	r.send(0, keyIn(0, 2), keyIn(1, 2))
+	r.wantExactCounts()
+	wantEqual(t, "the dead letters", len(r.read(names.DeadLetters, 0)), 2)
 }

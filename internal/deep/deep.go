@@ -1,4 +1,4 @@
-// Package deep looks inside the user's values, for the checks that tests make.
+// Package deep looks inside the user's values: to weigh them, and for the checks that tests make.
 package deep
 
 import (

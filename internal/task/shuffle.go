@@ -66,7 +66,12 @@ type Sender[K, T any] struct {
 	// encoded is the value in hand, and back what that decodes to in a strict run.
 	encoded []byte
 	back    T
+	// mayBeTooLarge picks the values that are encoded only for their size.
+	mayBeTooLarge func(*T) bool
 }
+
+// mostGrowth is more than a codec makes of a byte in memory, as JSON does of a control character.
+const mostGrowth = 8
 
 // OpenSender returns a task's end of the shuffle.
 func (s *Shuffle[K, T]) OpenSender(t *Task) *Sender[K, T] {
@@ -74,13 +79,14 @@ func (s *Shuffle[K, T]) OpenSender(t *Task) *Sender[K, T] {
 		packing: make([]*packer, len(t.Remote)),
 		task:    t, shuffle: s, node: t.Here().Node, number: s.Senders(t.Stage) + t.Index,
 		filling: make([]*Keyed[K, T], s.To.Tasks), promised: Unstarted, batches: poolOf[Keyed[K, T]](),
+		mayBeTooLarge: deep.Heavier[T](connect.MaxRecordBytes / mostGrowth),
 	}
 }
 
 // Send sends a record.
 func (s *Sender[K, T]) Send(key K, routed []byte, value *T, meta *Meta) error {
 	to, remote := keys.RouteOf(routed).Task(len(s.filling)), s.task.Remote
-	if s.task.Env.Strict || remote != nil && (remote[to] || s.shuffle.Broadcast) {
+	if s.task.Env.Strict || remote != nil && (remote[to] || s.shuffle.Broadcast) || s.mayBeTooLarge(value) {
 		var err error
 		if value, err = s.encode(value, meta); value == nil {
 			return err
