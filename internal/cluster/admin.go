@@ -109,10 +109,14 @@ func (s *Stored) readChangelog(ctx context.Context, share int, prefixes [][]byte
 func (s *Stored) CheckStopped(ctx context.Context) error {
 	members, err := s.client.Members(ctx, s.names.Group)
 	if err == nil && members > 0 {
-		err = fmt.Errorf("pipeline %q is running, with %d in its group: stop all its workers first. "+
-			"One that was killed, or has a kafka.instance_id, counts until its kafka.session_timeout is over", s.names.Group, members)
+		err = errRunning(s.names.Group, members)
 	}
 	return err
+}
+
+func errRunning(id string, members int) error {
+	return fmt.Errorf("pipeline %q is running, with %d in its group: stop all its workers first. "+
+		"One that was killed, or has a kafka.instance_id, counts until its kafka.session_timeout is over", id, members)
 }
 
 // Drop removes states from the changelog, and from the catalog in the control topic.

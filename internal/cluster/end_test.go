@@ -83,15 +83,44 @@ func TestTheEndIsFixedOnceAndWorkersStayUntilEveryShareIsComplete(t *testing.T) 
 	}
 }
 
+func TestAFollowedSourceEndsOnlyByNameAndWithNoWorkerRunning(t *testing.T) {
+	r := newRig(t, 2, perMinute)
+	a := r.start()
+	r.sendToAll("a:1")
+	r.settle()
+	wantRefused := func(until local.Until, settings []string, said string) {
+		t.Helper()
+		r.until, r.settings = until, settings
+		_, err := r.tryStart(newDisk())
+		wantSaid(t, err, `source "in"`, "nothing was changed", said)
+		r.pass(time.Second)
+	}
+	finite := []string{"sources.in.finite=true"}
+	wantRefused(local.End, nil, "--until end would end that for good")
+	wantRefused(local.End, finite, "stop all its workers first")
+	wantRefused(local.Stopped, finite, "stop all its workers first")
+	a.stop()
+	wantRefused(local.End, nil, "set sources.in.finite=true")
+	r.wantOutput()
+
+	r.settings = finite
+	r.start()
+	r.settings = nil
+	r.start()
+	r.pass(time.Second)
+	r.wantOutput("a@0=2")
+}
+
 func TestAWorkerThatFollowsASourceIsRefusedOnceItsEndIsFixed(t *testing.T) {
 	r := newRig(t, 2, counting)
-	r.start()
+	a := r.start()
 	r.settle()
-	r.until = local.End
+	a.member.Evict()
+	r.settings = []string{"sources.in.finite=true"}
 	r.start()
 	r.now = r.now.Add(time.Second)
 	wantSaid(t, r.trySettle(), `source "in"`, "has fixed where it ends")
-	r.until = local.Stopped
+	r.settings = nil
 	_, err := r.tryStart(newDisk())
 	wantSaid(t, err, `source "in"`, "has fixed where it ends")
 }

@@ -27,7 +27,10 @@ type deployment struct {
 
 func deploy(t *testing.T, partitions int, build build, settings ...string) *deployment {
 	t.Parallel()
-	c := kafkatest.Start(t)
+	return deployOn(t, kafkatest.Start(t), partitions, build, settings...)
+}
+
+func deployOn(t *testing.T, c *kafkatest.Cluster, partitions int, build build, settings ...string) *deployment {
 	d := &deployment{Cluster: c, t: t, names: cluster.NamesOf(c.Name("id")), in: c.Topic("in", partitions), out: c.Topic("out", 1), build: build}
 	d.settings = slices.Concat([]string{"runtime.tasks=3", "runtime.epoch=10ms", "runtime.idle_epoch=10ms"}, settings)
 	return d

@@ -129,9 +129,9 @@ func (s *site) ensure(ctx context.Context, topic broker.NewTopic, mayMake bool) 
 	}
 	s.topics[topic.Name] = found
 	// Someone else may have made it, for want of a permission.
-	if err == nil && topic.Name != s.names.DeadLetters && (found.IsCompacted != topic.IsCompacted || found.MaxAge > 0) {
+	if err == nil && topic.Name != s.names.DeadLetters && (found.IsCompacted != topic.IsCompacted || found.IsTrimmed || found.MaxAge > 0) {
 		policy := map[bool]string{true: "compact", false: "delete"}[topic.IsCompacted]
-		err = fmt.Errorf("topic %s could lose records: give it cleanup.policy=%s and retention.ms=-1", topic.Name, policy)
+		err = fmt.Errorf("topic %s could lose records: give it cleanup.policy=%s, retention.ms=-1 and retention.bytes=-1", topic.Name, policy)
 	}
 	return err == nil, err
 }

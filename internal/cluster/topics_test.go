@@ -78,6 +78,28 @@ func TestATopicThatHasChangedIsRefusedByRunningAndStartingWorkers(t *testing.T) 
 	}
 }
 
+func TestASinkThatGainsPartitionsStopsTheWorkersThatPlaceKeysByTheOldNumber(t *testing.T) {
+	r := newRig(t, 1, copying)
+	a := r.start()
+	r.settle()
+	r.alter["out"], r.now = func(t *broker.Topic) { t.Partitions++ }, r.now.Add(time.Minute)
+	wantSaid(t, r.trySettle(), `sink "out"`, "had 1 partitions and now has 2", "start the worker again")
+	a.crash()
+	r.start()
+	r.pass(time.Minute)
+}
+
+func TestASourceThatGainsPartitionsDuringAStartIsRefused(t *testing.T) {
+	r := newRig(t, 2, counting)
+	r.alter["in"] = func(t *broker.Topic) { t.Partitions-- }
+	_, err := r.tryStart(newDisk())
+	wantSaid(t, err, "topic in gained partitions")
+	clear(r.alter)
+	r.start()
+	r.sendToAll("a")
+	r.wantExactCounts()
+}
+
 func TestAnOwnTopicThatCouldLoseRecordsIsRefused(t *testing.T) {
 	r := newRig(t, 1, counting)
 	r.create(broker.NewTopic{Name: names.State, Partitions: 1})
@@ -87,6 +109,10 @@ func TestAnOwnTopicThatCouldLoseRecordsIsRefused(t *testing.T) {
 	r.alter[names.Shuffle] = func(t *broker.Topic) { t.MaxAge = time.Hour }
 	_, err = r.tryStart(newDisk())
 	wantSaid(t, err, names.Shuffle, "retention.ms=-1")
+
+	r.alter[names.Shuffle] = func(t *broker.Topic) { t.IsTrimmed = true }
+	_, err = r.tryStart(newDisk())
+	wantSaid(t, err, names.Shuffle, "retention.bytes=-1")
 }
 
 func TestTheShuffleTopicIsPurgedOfWhatHasCommittedAndNoMore(t *testing.T) {

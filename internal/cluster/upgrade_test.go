@@ -124,11 +124,12 @@ func TestAnOldWorkerThatWasPausedThroughAnUpgradeChecksTheLayoutAgain(t *testing
 
 func TestAProgramThatIsRefusedDoesNotFixTheEndOfASource(t *testing.T) {
 	r := newRig(t, 1, counting)
-	r.start()
-	r.settle()
-	r.build, r.until = copying, local.End
+	r.runOnce()
+	r.build, r.settings = copying, []string{"sources.in.finite=true"}
 	_, err := r.tryStart(newDisk())
-	wantSaid(t, err, "has changed nothing")
+	wantSaid(t, err, "cannot take over", "has changed nothing")
+	r.build, r.settings = counting, nil
+	r.start()
 	r.pass(time.Minute)
 	r.send(0, "a")
 	r.wantExactCounts()

@@ -150,7 +150,30 @@ func (w *Worker) checkTopics() error {
 	if err := check(w.site.pinnable(w.site.names.Shuffle)); err != nil {
 		return err
 	}
-	return check(w.site.pinnable(w.site.names.State))
+	if err := check(w.site.pinnable(w.site.names.State)); err != nil {
+		return err
+	}
+	return w.checkSinks()
+}
+
+// checkSinks keeps this worker from placing keys by one number of partitions, and a later one by another.
+func (w *Worker) checkSinks() error {
+	for _, name := range slices.Sorted(maps.Keys(w.sinks)) {
+		sink := w.sinks[name]
+		now, err := w.Client.Describe(w.ctx, sink.name)
+		switch {
+		case err != nil:
+		case now.ID != sink.topic.ID:
+			err = fmt.Errorf("topic %s has been deleted and made again: start the worker again to write to the new one", sink.name)
+		case now.Partitions != sink.topic.Partitions:
+			err = fmt.Errorf("topic %s had %d partitions and now has %d, which moves keys: start the worker again to use them all; nothing is lost",
+				sink.name, sink.topic.Partitions, now.Partitions)
+		}
+		if err != nil {
+			return fmt.Errorf("sink %q: %w", name, err)
+		}
+	}
+	return nil
 }
 
 func (w *Worker) purge(read map[broker.Partition]int64) {

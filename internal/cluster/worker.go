@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -78,7 +79,7 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	w.member, err = w.Client.Join(ctx, broker.Membership{
 		Group: w.site.names.Group, Topic: w.site.names.Shuffle, TransactionID: w.site.names.Group + "." + w.Name,
-		Note: w.note, Balance: balance, Changed: w.engine.Wake,
+		Sources: slices.Compact(slices.Sorted(maps.Values(w.Sources))), Note: w.note, Balance: balance, Changed: w.engine.Wake,
 	})
 	if err != nil {
 		return nil, errors.Join(err, w.Close())

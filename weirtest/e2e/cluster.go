@@ -115,6 +115,7 @@ func (c *Cluster) End() {
 	if !c.hasEnded {
 		running := slices.DeleteFunc(c.Workers(), func(w *Worker) bool { return w.process == nil })
 		c.stop(running...)
+		c.waitForEmptyGroup()
 		c.hasEnded = true
 		for _, w := range running {
 			w.Start()

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/weirstream/weir/internal/cluster"
 )
 
@@ -74,6 +76,20 @@ func (c *Cluster) waitUntil(lacking func(*progress) string) {
 		}
 		time.Sleep(c.schedule.pollInterval())
 	}
+}
+
+// waitForEmptyGroup waits out the sessions of workers that were killed, or are static members.
+func (c *Cluster) waitForEmptyGroup() {
+	c.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), c.settings.Timeout)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(c.schedule.pollInterval()) {
+		groups, err := c.topics.kafka.Admin.DescribeGroups(ctx, c.ID())
+		if group := groups[c.ID()]; err == nil && len(group.Members) == 0 && !kerr.IsRetriable(group.Err) {
+			return
+		}
+	}
+	c.t.Fatalf("the workers are still in their group after %v, which weirtest.Timeout sets", c.settings.Timeout)
 }
 
 // awake returns the workers that are running and not paused.

@@ -43,6 +43,11 @@ func (w *Worker) Start(options ...Option) {
 	}
 	arguments := slices.Concat(
 		[]string{"run", "--state", w.Folder(), "--until", until, "--log-level", *logLevelFlag}, c.specArguments(&w.settings), c.topics.bindings())
+	for _, source := range c.topics.pipeline.Names().Sources {
+		if c.hasEnded { // one that has been followed ends only by name
+			arguments = append(arguments, "--set", "sources."+source+".finite=true")
+		}
+	}
 	if id := c.topics.pipeline.Spec.Kafka.InstanceID; id != "" { // workers that shared one would shut each other out
 		arguments = append(arguments, "--set", "kafka.instance_id="+id+"-"+w.name)
 	}
