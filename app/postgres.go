@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/connect/postgres"
 	"github.com/weirstream/weir/deadletter"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -23,8 +23,7 @@ type table struct {
 }
 
 type postgresTable interface {
-	// String shows no password.
-	fmt.Stringer
+	Among(*pgtable.Claims, string)
 	Check(context.Context) error
 	Close() error
 }
@@ -42,17 +41,20 @@ func (s *setup) bindPostgresSink(name, url string) error {
 		return fmt.Errorf("sinks.%s.codec would be ignored, since a row's fields go to columns: remove it", name)
 	}
 	declared := s.pipeline.Sinks[slices.IndexFunc(s.pipeline.Sinks, func(sink *plan.Sink) bool { return sink.Name == name })]
-	sink, err := postgres.NewSink(url, declared.Type)
+	sink, err := pgtable.NewSink(url, declared.Type)
 	if err != nil {
 		return err
 	}
-	sink.Alone = !s.isWorker()
-	s.tables = append(s.tables, table{fmt.Sprintf("sink %q", name), sink})
+	s.addTable(fmt.Sprintf("sink %q", name), sink)
 	s.outputs = append(s.outputs, output{endpoint: endpoint{name: name, where: sink.String()}, Sink: sink})
 	return nil
 }
 
-// bindExternalState comes after the sinks, so that it sees their tables.
+func (s *setup) addTable(user string, t postgresTable) {
+	t.Among(&s.claims, user)
+	s.tables = append(s.tables, table{user, t})
+}
+
 func (s *setup) bindExternalState() error {
 	var errs []error
 	for _, state := range s.pipeline.Tables {
@@ -69,15 +71,11 @@ func (s *setup) bindExternalState() error {
 }
 
 func (s *setup) bindTable(state *plan.Table, url string) error {
-	rows, err := postgres.NewTable(url, state.Key, state.Row)
+	rows, err := pgtable.NewTable(url, state.Key, state.Row)
 	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(s.tables, func(t table) bool { return t.String() == rows.String() }); i >= 0 {
-		return fmt.Errorf("%v is also written by %s, and state must have its table to itself: choose another", rows, s.tables[i].user)
-	}
-	rows.Alone = !s.isWorker()
-	s.tables = append(s.tables, table{fmt.Sprintf("state %q of step %q", state.State, state.Step), rows})
+	s.addTable(fmt.Sprintf("state %q of step %q", state.State, state.Step), rows)
 	s.pipeline.BindTable(state, rows)
 	return nil
 }
@@ -85,14 +83,16 @@ func (s *setup) bindTable(state *plan.Table, url string) error {
 // checkTables finds what is wrong with all the tables, before an output is emptied or a worker takes
 // shares from others. A run waits out an outage later, and checks each table again as it opens it.
 func (s *setup) checkTables(ctx context.Context, why purpose) error {
-	if why == toRun && !s.isWorker() && s.hasStore() { // it may be complete, and need none of them
-		return nil
-	}
-	var errs []error
-	for _, t := range s.tables {
-		if err := t.Check(ctx); err != nil && (why != toRun || !task.IsRetryable(err)) {
-			errs = append(errs, fmt.Errorf("%s: %w", t.user, err))
+	errs := s.pipeline.Resources.Check(ctx) // nothing else would look at a look-up's before its first call
+	if mayBeComplete := why == toRun && !s.isWorker() && s.hasStore(); !mayBeComplete {
+		for _, t := range s.tables {
+			if err := t.Check(ctx); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", t.user, err))
+			}
 		}
+	}
+	if why == toRun {
+		errs = slices.DeleteFunc(errs, task.IsRetryable)
 	}
 	return errors.Join(append(errs, s.closeTables())...)
 }

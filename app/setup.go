@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirstream/weir"
 	"github.com/weirstream/weir/internal/local"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -49,6 +50,7 @@ type setup struct {
 	inputs   []input
 	outputs  []output
 	tables   []table
+	claims   pgtable.Claims
 	// unbound says, for each source and sink that is bound to nothing, how to bind it.
 	unbound []error
 	monitor local.Monitor

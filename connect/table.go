@@ -1,6 +1,12 @@
 package connect
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+// ErrOvertaken marks the error of a [Shared] sink's writer that finds the sink ahead of its position.
+var ErrOvertaken = errors.New("the sink has output from a later run of this state")
 
 // An Owner is a writer of a [Shared] sink. Each has a position of its own.
 type Owner struct {
@@ -16,6 +22,10 @@ type Owner struct {
 //
 // Two writers of one owner may overlap, when a worker that was given up wakes again. Both are given
 // the same payloads at the same position, and only the first to publish them may have any effect.
+//
+// Publish fails with [ErrOvertaken] if the sink holds more from the owner than this writer has been given,
+// and is called with no payloads after OpenFor so that it can tell. A worker whose share has gone to another
+// then gives it up and goes on. Otherwise the state is an older copy, and the run stops.
 type Shared interface {
 	Sink
 	// OpenFor is called in place of Open.

@@ -35,6 +35,9 @@ type sink struct {
 	overwrite bool
 }
 
+// DropsHeaders spares the runtime the making of trace headers.
+func (*sink) DropsHeaders() {}
+
 func (s *sink) Framed(framing connect.Framing) connect.Sink {
 	framed := *s
 	framed.framing = framing

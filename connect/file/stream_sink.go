@@ -23,6 +23,9 @@ type streamSink struct {
 	stream io.Writer
 }
 
+// DropsHeaders spares the runtime the making of trace headers.
+func (*streamSink) DropsHeaders() {}
+
 func (s *streamSink) Framed(framing connect.Framing) connect.Sink {
 	return &streamSink{frames: frames{framing}, name: s.name, stream: s.stream}
 }

@@ -1,23 +1,9 @@
-// Package postgres keeps a pipeline's output and external state in PostgreSQL tables, exactly once,
-// and looks rows up in them. It needs PostgreSQL 15 or later.
+// Package postgres looks rows up in PostgreSQL tables. It needs PostgreSQL 15 or later.
 //
-// A program needs this package only for a look-up, [OpenLookUp]. Package app makes the [Sink] and the
-// [Table] for each URL in the spec:
+// Sinks and external state need no code: the spec binds each to a URL, as it does a look-up.
 //
 //	postgres://user@host/database?table=schema.name
 //
 // The table is the user's to create. Each field of the row's struct is a column, named by its db tag,
 // its json tag or its name in snake_case, and a nil pointer is NULL. docs/postgres.md lists the types.
-//
-// # Why it is exactly once
-//
-// An epoch's rows are stored with the epoch, and written once it has committed. The statement that
-// writes them also moves the writer's row in the table weir_positions from n-1 to n, and writes nothing
-// unless it does. So a repeat has no effect, whether it comes from a retry, from a run after a crash, or
-// from a worker that wakes after its tasks have gone to another. A row that is behind n-1 means that the
-// database has lost what it had confirmed, and stops the run.
-//
-// The statement takes no row lock before the server has all of it, and commits with no further word
-// from the client, so a worker that is paused holds up no other. The risk that remains is a connection
-// that falls silent within the last few bytes: its locks then last until the server gives it up.
 package postgres

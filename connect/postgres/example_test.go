@@ -40,11 +40,11 @@ func Example() {
 	}
 }
 
-func ExampleOpenLookUp() {
+func ExampleNewLookUp() {
 	// CREATE TABLE products (sku text PRIMARY KEY, name text NOT NULL)
 	type Product struct{ Name string }
 	skus, labels := weir.NewSource("skus", codec.Text()), weir.NewSink("labels", codec.Text())
-	products := weir.NewResource("products", postgres.OpenLookUp[string, Product]) // the spec gives resources.products.url
+	products := postgres.NewLookUp[string, Product]("products") // the spec gives resources.products.url
 	build := func(p *weir.Pipeline) {
 		bySKU := weir.KeyBy(weir.Read(p, skus), strings.ToUpper)
 		weir.LookUpBatch("label", bySKU, products, postgres.LookUp[string, Product].Get, func(sku string, product *Product) string {

@@ -3,7 +3,11 @@ package postgres
 import (
 	"context"
 	"errors"
-	"reflect"
+
+	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/internal/pgtable"
+	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/task"
 )
 
 // A LookUp reads the rows of a table by its primary key, for weir.LookUpBatch, which has the cache.
@@ -12,47 +16,35 @@ type LookUp[K comparable, V any] interface {
 	Get(ctx context.Context, keys []K) ([]*V, error)
 }
 
-// LookUpConfig is resources.NAME in the spec.
-type LookUpConfig struct {
-	// URL is as in postgres://user@host/database?table=name.
-	URL string
+// NewLookUp declares a look-up, whose table the spec gives in resources.NAME.url. V is a struct with a
+// field for each column to read. K is the type of the primary key's column, or a struct with a field for
+// each if it has several.
+//
+// The table is checked before the run starts. Only the right to read is needed, so the server can be a replica.
+func NewLookUp[K comparable, V any](name string) *weir.Resource[LookUp[K, V]] {
+	resource := weir.NewResource(name, func(ctx context.Context, c config) (LookUp[K, V], error) {
+		return pgtable.OpenLookUp[K, V](ctx, c.URL)
+	})
+	declared := (*plan.ResourceHandle[LookUp[K, V]])(resource).Resource()
+	declared.Site = task.Calling()
+	declared.Check = func(ctx context.Context, c any) error {
+		opened, err := pgtable.OpenLookUp[K, V](ctx, c.(*config).URL)
+		if err != nil {
+			return err
+		}
+		return opened.Close()
+	}
+	return resource
 }
 
-// Validate is called before the run starts.
-func (c LookUpConfig) Validate() error {
+// config is resources.NAME in the spec.
+type config struct{ URL string }
+
+func (c config) Validate() error {
 	if c.URL == "" {
 		return errors.New("url is not set: give it as postgres://USER@HOST/DATABASE?table=NAME")
 	}
-	_, err := parseAddress(c.URL)
-	return err
-}
-
-// OpenLookUp is the function to give weir.NewResource. V is a struct with a field for each column to
-// read. K is the type of the primary key's column, or a struct with a field for each if it has several.
-// It needs only the right to read, so the server can be a replica.
-func OpenLookUp[K comparable, V any](ctx context.Context, config LookUpConfig) (LookUp[K, V], error) {
-	t, err := newTarget(config.URL, asLookUp, reflect.TypeFor[K](), reflect.TypeFor[V]())
-	if err != nil {
-		return nil, err
-	}
-	if err := t.Check(ctx); err != nil {
-		return nil, errors.Join(err, t.Close())
-	}
-	return lookUp[K, V]{t}, nil
-}
-
-type lookUp[K comparable, V any] struct{ *target }
-
-func (l lookUp[K, V]) Get(ctx context.Context, keys []K) ([]*V, error) {
-	rows := make([]*V, len(keys))
-	err := l.load(ctx, reflect.ValueOf(keys), func(i int) any {
-		rows[i] = new(V)
-		return rows[i]
-	})
-	if err != nil {
-		return nil, err
-	}
-	return rows, nil
+	return pgtable.CheckURL(c.URL)
 }
 
 // A Map is a [LookUp] in memory, for a test to give as a fake.

@@ -38,7 +38,7 @@ type Totals struct {
 var (
 	Orders   = weir.NewSource("orders", codec.JSON[Order]())
 	Sales    = weir.NewSink("sales", codec.JSON[Sale]())
-	Products = weir.NewResource("products", postgres.OpenLookUp[string, Product])
+	Products = postgres.NewLookUp[string, Product]("products")
 
 	totals = weir.NewValue[Totals]("totals").External()
 )

@@ -66,16 +66,16 @@ type tableWriter struct {
 func (w *tableWriter) Position() []byte { return []byte{w.sequence} }
 func (*tableWriter) Close() error       { return nil }
 
-func (w *tableWriter) Overtaken() error {
+func (w *tableWriter) checkNotOvertaken() error {
 	if w.sequences[w.owner] > w.sequence {
-		return errors.New("the table is ahead")
+		return connect.ErrOvertaken
 	}
 	return nil
 }
 
 func (w *tableWriter) Publish(_ context.Context, payloads [][]byte) error {
 	if len(payloads) == 0 {
-		return nil
+		return w.checkNotOvertaken()
 	}
 	if fault := w.beforePublish; fault != nil {
 		w.beforePublish = nil
@@ -84,7 +84,7 @@ func (w *tableWriter) Publish(_ context.Context, payloads [][]byte) error {
 		}
 	}
 	if w.sequence++; w.sequences[w.owner] >= w.sequence {
-		return nil
+		return w.checkNotOvertaken()
 	}
 	w.sequences[w.owner] = w.sequence
 	for _, payload := range payloads {
@@ -208,7 +208,7 @@ func TestStateThatIsBehindItsTableIsRefused(t *testing.T) {
 			for owner := range table.sequences {
 				table.sequences[owner] += 5
 			}
-			wantEqual(t, "the error", fmt.Sprint(r.trySettle()), `sink "count/seen": the table is ahead`)
+			wantEqual(t, "the error", fmt.Sprint(r.trySettle()), `sink "count/seen": `+connect.ErrOvertaken.Error())
 		})
 	}
 }

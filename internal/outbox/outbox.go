@@ -36,13 +36,6 @@ type Outbox struct {
 // A Retry calls try for as long as its error is one that will pass.
 type Retry func(try func() error) error
 
-// An Overtakable writer of a shared sink can tell that the sink has more than it was given. That is
-// either the work of the share's next owner, or a sign that the state is an older copy.
-type Overtakable interface {
-	// Overtaken returns what to say in the second case, or nil if no publish has found the sink ahead.
-	Overtaken() error
-}
-
 // pieceBytes is the size of the changelog's records that hold a share's output.
 const pieceBytes = 256 << 10
 
@@ -155,10 +148,8 @@ func (s *sink) connect(ctx context.Context, owner connect.Owner) (err error) {
 
 func (o *Outbox) publish(ctx context.Context, s *sink, payloads [][]byte) error {
 	err := o.retry(func() error { return s.blame(s.writer.Publish(ctx, payloads)) })
-	if w, ok := s.writer.(Overtakable); ok && err == nil && o.Confirm != nil {
-		if stale := w.Overtaken(); stale != nil {
-			return cmp.Or(o.Confirm(), s.blame(stale))
-		}
+	if errors.Is(err, connect.ErrOvertaken) && o.Confirm != nil { // it may be the work of the share's next owner
+		return cmp.Or(o.Confirm(), err)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 
@@ -18,6 +19,8 @@ type Resource struct {
 	// NewConfig returns a pointer to a zero config, which Open takes once the spec has filled it.
 	NewConfig func() any
 	Open      func(ctx context.Context, config any) (any, error)
+	// Check, unless nil, finds before a run starts what would keep the resource from opening.
+	Check func(ctx context.Context, config any) error
 }
 
 // A ResourceHandle is a resource whose value has type R.
@@ -85,6 +88,18 @@ func (rs *Resources) Provide(p Provision) error {
 	}
 	slot.value, slot.isOpen = p.value, true
 	return nil
+}
+
+// Check runs the checks of the resources that are not provided, and returns the error of each that fails.
+func (rs *Resources) Check(ctx context.Context) (errs []error) {
+	for _, name := range slices.Sorted(maps.Keys(rs.byName)) {
+		if slot := rs.byName[name]; slot.Check != nil && !slot.isOpen {
+			if err := slot.Check(ctx, slot.config); err != nil {
+				errs = append(errs, fmt.Errorf("resource %q: %w", name, err))
+			}
+		}
+	}
+	return errs
 }
 
 // Get returns a resource's value. It opens the resource at the first call, or at each until that works.

@@ -100,9 +100,8 @@ func OpenSink[T any](t *Task, in *Port, format SinkFormat[T]) {
 	if partitioned, ok := s.out.sink.(connect.Partitioned); ok {
 		s.partitions = partitioned.Partitions()
 	}
-	_, isFile := s.out.sink.(connect.FramedSink)
-	_, isTable := s.out.sink.(connect.Encoding)
-	s.hasHeaders = !isFile && !isTable
+	_, dropsHeaders := s.out.sink.(interface{ DropsHeaders() })
+	s.hasHeaders = !dropsHeaders
 	if encoding, ok := s.out.sink.(connect.Encoding); ok {
 		s.format.Codec = sinksOwn[T]{format.Codec, encoding}
 	}

@@ -177,7 +177,7 @@ func TestCommandLine(t *testing.T) {
 	feed(t, dir, "k0")
 	for _, command := range []string{"validate", "run"} {
 		start(t, dir, with(state, db.URL("wrong")), command).wantExit(1, `state "totals" of step "tally"`, `column "n" is boolean`)
-		start(t, dir, with(state, db.URL("latest")), command).wantExit(2, `is also written by sink "latest"`)
+		start(t, dir, with(state, db.URL(db.Name+".latest")), command).wantExit(1, `is also written by sink "latest"`)
 	}
 	start(t, dir, with(state, "mysql://ann:s3cret@db"), "run").wantExit(2, state+": write the URL as")
 	start(t, dir, with("sinks.latest.to", "host=db password=s3cret"), "validate").wantExit(2, "write the URL as")

@@ -1,18 +1,17 @@
-package postgres_test
+package pgtable_test
 
 import (
-	"io"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/weirstream/weir/connect/postgres"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/postgrestest"
 )
 
 type total struct{ N int64 }
 
-func load[K comparable, V any](t *testing.T, table *postgres.Table, keys ...K) (map[K]*V, error) {
+func load[K comparable, V any](t *testing.T, table *pgtable.Table, keys ...K) (map[K]*V, error) {
 	rows := map[K]*V{}
 	return rows, table.Load(t.Context(), keys, func(i int) any {
 		rows[keys[i]] = new(V)
@@ -83,15 +82,14 @@ func TestStateThatDoesNotFitItsTableIsRefused(t *testing.T) {
 
 func TestLookUpReadsOnAReadOnlyConnection(t *testing.T) {
 	db := postgrestest.New(t, keyedCounts+"INSERT INTO counts VALUES ('a', 1), ('b', 2)")
-	config := postgres.LookUpConfig{URL: db.URL("counts", "default_transaction_read_only=on")}
-	must(t, config.Validate())
-	lookUp, err := postgres.OpenLookUp[string, count](t.Context(), config)
+	url := db.URL("counts", "default_transaction_read_only=on")
+	lookUp, err := pgtable.OpenLookUp[string, count](t.Context(), url)
 	must(t, err)
 	rows, err := lookUp.Get(t.Context(), []string{"b", "none", "\xff", "a", "b"})
 	if diff := cmp.Diff([]*count{{"b", 2}, nil, nil, {"a", 1}, {"b", 2}}, rows); diff != "" || err != nil {
 		t.Errorf("got the error %v and (-want +got):\n%s", err, diff)
 	}
-	must(t, lookUp.(io.Closer).Close())
-	_, err = postgres.OpenLookUp[string, struct{ Price int }](t.Context(), config)
+	must(t, lookUp.Close())
+	_, err = pgtable.OpenLookUp[string, struct{ Price int }](t.Context(), url)
 	wantError(t, err, `no column "price"`)
 }

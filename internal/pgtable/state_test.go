@@ -1,4 +1,4 @@
-package postgres_test
+package pgtable_test
 
 import (
 	"fmt"

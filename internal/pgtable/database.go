@@ -1,8 +1,7 @@
-package postgres
+package pgtable
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -79,6 +78,9 @@ func (d *database) use(ctx context.Context, work func(context.Context, *pgx.Conn
 	case limited.Err() != nil:
 		d.overruns.Add(1)
 		err = fmt.Errorf("no answer within %v: the server is slow or out of reach, or another session holds a lock", limit)
+	case d.assumesTLS && failsTLS(err):
+		return fmt.Errorf("%w; a server on another machine must prove its name: give its authority in sslrootcert, "+
+			"or on a network that you trust add sslmode=require or sslmode=disable to the URL", err)
 	case !mayPass(err):
 		return err
 	}
@@ -92,9 +94,11 @@ func mayPass(err error) bool {
 	if _, isRefusal := errors.AsType[*pgconn.PgError](err); isRefusal {
 		return hasCode(err, passingCodes...)
 	}
-	_, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return !isUntrusted
+	return !isUntrusted(err)
 }
+
+// notAllowed is the code of a missing privilege.
+const notAllowed = "42501"
 
 // rolledBack is the class of deadlocks and of failures to serialize.
 const rolledBack = "40"
@@ -118,10 +122,10 @@ type statement struct {
 	types  []uint32
 }
 
-// settings come before each statement. A commit that a crash could take back would leave a gap, and
+// settings come before each statement. A commit that a crash or a failover could take back would leave a gap, and
 // compiling a statement costs more than a batch of look-ups.
 const settings = `SELECT set_config('jit', 'off', true),
-	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+	CASE WHEN current_setting('synchronous_commit') IN ('off', 'local') THEN set_config('synchronous_commit', 'on', true) END`
 
 var binaryFormat = []int16{pgx.BinaryFormatCode}
 

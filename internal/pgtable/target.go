@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"sync/atomic"
+
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/weirstream/weir/internal/task"
 )
@@ -17,12 +19,17 @@ type target struct {
 	key, row reflect.Type
 	// matched is set once, so that all of a run's rows have the same form.
 	matched atomic.Pointer[layout]
+	// claim, unless nil, may refuse the table once it is known which it is.
+	claim func(*relation) error
 }
 
 func newTarget(url string, as role, key, row reflect.Type) (*target, error) {
 	a, err := parseAddress(url)
 	if err != nil {
 		return nil, err
+	}
+	if as != asLookUp { // of several hosts pgx takes the first that answers, and a replica's rows are stale
+		a.pool.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
 	if as != asSink && a.mode != "" {
 		return nil, errors.New("mode is for sinks: remove it from the URL")
@@ -47,6 +54,11 @@ func (t *target) layout(ctx context.Context) (*layout, error) {
 	r, err := t.describe(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if t.claim != nil {
+		if err := t.claim(r); err != nil {
+			return nil, err
+		}
 	}
 	l, err := match(r, t.role, t.mode, t.key, t.row)
 	if err == nil {

@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"cmp"
@@ -30,12 +30,22 @@ type address struct {
 	table   pgx.Identifier
 	mode    string
 	timeout time.Duration
+	// addsOnRerun lets a new state add to the rows of an earlier one.
+	addsOnRerun bool
+	// assumesTLS says that a verified connection is required only because nothing says otherwise.
+	assumesTLS bool
 }
 
 // String shows no login, and no parameter but the table.
 func (a address) String() string {
 	c := a.pool.ConnConfig
 	return fmt.Sprintf("postgres://%s/%s?table=%s", net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), c.Database, strings.Join(a.table, "."))
+}
+
+// CheckURL finds what is wrong with a URL, and does not connect.
+func CheckURL(url string) error {
+	_, err := parseAddress(url)
+	return err
 }
 
 // parseAddress gives errors that hold no password.
@@ -51,6 +61,11 @@ func parseAddress(url string) (a address, err error) {
 	if a.pool, err = pgxpool.ParseConfig(url); err != nil {
 		return a, whyUnreadable(url)
 	}
+	if a.assumesTLS = needsTLS(url, &a.pool.ConnConfig.Config); a.assumesTLS {
+		if a.pool, err = pgxpool.ParseConfig(withVerifiedTLS(url)); err != nil {
+			return a, whyUnreadable(withVerifiedTLS(url))
+		}
+	}
 	config := a.pool.ConnConfig
 	take := func(name string) string {
 		defer delete(config.RuntimeParams, name)
@@ -58,7 +73,11 @@ func parseAddress(url string) (a address, err error) {
 	}
 	a.table, a.mode = strings.Split(take("table"), "."), take("mode")
 	a.timeout, err = time.ParseDuration(cmp.Or(take("timeout"), defaultTimeout.String()))
+	rerun := take("rerun")
+	a.addsOnRerun = rerun == "add"
 	switch {
+	case rerun != "" && !a.addsOnRerun:
+		return a, errors.New("the URL's rerun must be add, or be left out")
 	case len(a.table) > 2 || slices.Contains(a.table, ""):
 		return a, errors.New("the URL must name a table: end it with ?table=NAME or ?table=SCHEMA.NAME")
 	case a.mode != "" && a.mode != modeAppend && a.mode != modeUpsert:

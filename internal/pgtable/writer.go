@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/internal/outbox"
 )
 
 // positionsTable is in the schema of each table that is written.
@@ -26,23 +25,21 @@ const positionPrefix = "postgres\x01"
 // A writer publishes for one owner.
 type writer struct {
 	*database
+	role   role
 	layout *layout
 	owner  connect.Owner
-	// isAlone says that no other writer of the owner can be ahead of this one.
-	isAlone bool
-	// overtaken is set once the owner's row has been found ahead.
-	overtaken error
 	// sequence counts the parts that have been published.
 	sequence  int64
 	partBytes int
 }
 
-func (t *target) openWriter(ctx context.Context, owner connect.Owner, position []byte, isAlone bool) (connect.Writer, error) {
+// OpenFor checks the table, and that it is the one that the position is from.
+func (t *target) OpenFor(ctx context.Context, owner connect.Owner, position []byte) (connect.Writer, error) {
 	l, err := t.layout(ctx)
 	if err != nil {
 		return nil, t.at(err)
 	}
-	w := &writer{database: t.database, layout: l, owner: owner, isAlone: isAlone, partBytes: partBytes}
+	w := &writer{database: t.database, role: t.role, layout: l, owner: owner, partBytes: partBytes}
 	if err := w.open(ctx, position); err != nil {
 		return nil, t.at(err)
 	}
@@ -72,7 +69,7 @@ func (w *writer) open(ctx context.Context, position []byte) error {
 func (w *writer) enrol(ctx context.Context) error {
 	if !w.layout.hasPositions { // even IF NOT EXISTS needs the right to create
 		create := "CREATE TABLE IF NOT EXISTS " + w.layout.positions() + " " + positionsColumns
-		const uniqueViolation, duplicateTable, duplicateType, notAllowed = "23505", "42P07", "42710", "42501"
+		const uniqueViolation, duplicateTable, duplicateType = "23505", "42P07", "42710"
 		switch err := w.run(ctx, statement{sql: create}, nil); {
 		case hasCode(err, uniqueViolation, duplicateTable, duplicateType): // another writer has just made it
 		case hasCode(err, notAllowed):
@@ -80,6 +77,9 @@ func (w *writer) enrol(ctx context.Context) error {
 		case err != nil:
 			return err
 		}
+	}
+	if err := w.checkRerun(ctx); err != nil {
+		return err
 	}
 	var s statement
 	s.sql = fmt.Sprintf(`INSERT INTO %s AS p (pipeline, incarnation, sink, task, target) VALUES (%s, %s)
@@ -132,8 +132,8 @@ func (w *writer) gap(at mark, want int64) error {
 		"Recover it to its latest commit, or empty the table and start over with the reset command", at.sequence, want, w.owner.Share)
 }
 
-var errOvertaken = errors.New("the table has rows from a later run of this state, as when the state is a copy or is restored from a backup: " +
-	"use the latest state, or empty the table and start over with the reset command")
+var errOvertaken = fmt.Errorf("%w, as when the state is a copy or is restored from a backup: "+
+	"use the latest state, or empty the table and start over with the reset command", connect.ErrOvertaken)
 
 func (w *writer) Publish(ctx context.Context, payloads [][]byte) error {
 	parts, err := partsOf(payloads, w.partBytes)
@@ -154,16 +154,10 @@ func (w *writer) Publish(ctx context.Context, payloads [][]byte) error {
 func (w *writer) lookUpTo(ctx context.Context, last int64) (mark, error) {
 	at, err := w.look(ctx)
 	if err == nil && at.sequence > last {
-		if w.overtaken = errOvertaken; w.isAlone {
-			err = errOvertaken
-		}
+		err = errOvertaken
 	}
 	return at, err
 }
-
-var _ outbox.Overtakable = (*writer)(nil)
-
-func (w *writer) Overtaken() error { return w.at(w.overtaken) }
 
 // publish writes the nth part, unless it has been written.
 func (w *writer) publish(ctx context.Context, p *part, n, last int64) error {

@@ -1,7 +1,8 @@
-package postgres_test
+package pgtable_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,14 +10,13 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/connect/postgres"
-	"github.com/weirstream/weir/internal/outbox"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/postgrestest"
 	"github.com/weirstream/weir/internal/task"
 )
 
 // started returns a sink of counts that has published one epoch, and the position before that.
-func started(t *testing.T, url string) (s *postgres.Sink, w connect.Writer, before []byte) {
+func started(t *testing.T, url string) (s *pgtable.Sink, w connect.Writer, before []byte) {
 	t.Helper()
 	s = newSink[count](t, url)
 	w = open(t, s, nil)
@@ -53,7 +53,7 @@ func TestWritersThatRaceWriteOnce(t *testing.T) {
 			for n := 0; n < 20 && err == nil; n++ {
 				err = w.Publish(t.Context(), payloads)
 			}
-			if err != nil {
+			if err != nil && !errors.Is(err, connect.ErrOvertaken) { // the one in front goes on
 				t.Error(err)
 			}
 		})
@@ -76,7 +76,7 @@ func TestWriterPausedInItsStatementHoldsUpNobodyAndBringsNoRowBack(t *testing.T)
 	wantRows(t, db, allCounts, "a|1", "doomed|1")
 	publish(t, heir, epoch(t, s, count{"doomed", -1})...)
 	gate.Release()
-	must(t, <-woken)
+	wantError(t, <-woken, "a later run")
 	wantRows(t, db, allCounts, "a|1")
 }
 
@@ -106,7 +106,7 @@ func TestSilentConnectionIsGivenUpAndItsLateWriteCountsOnce(t *testing.T) {
 func TestLargeEpochIsWrittenInPartsThatEachCountOnce(t *testing.T) {
 	db := postgrestest.New(t, unkeyedCounts+"ALTER TABLE counts ADD CONSTRAINT small CHECK (n < 3)")
 	s, w, _ := started(t, db.URL("counts"))
-	postgres.SetPartBytes(w, 1)
+	pgtable.SetPartBytes(w, 1)
 	payloads := epoch(t, s, count{"b", 2}, count{"b", 3}, count{"c", 1})
 	wantError(t, w.Publish(t.Context(), payloads), `"small"`, "(b, 3)", "wait in the state")
 	db.Exec("ALTER TABLE counts DROP CONSTRAINT small")
@@ -142,15 +142,11 @@ func TestOlderCopyOfTheStateIsRefused(t *testing.T) {
 	s, w, before := started(t, db.URL("counts"))
 	wantError(t, open(t, s, before).Publish(t.Context(), epoch(t, s, count{"other", 1})), "a later run")
 	publish(t, w, epoch(t, s, count{"b", 1})...)
-	must(t, w.(outbox.Overtakable).Overtaken())
 	for _, payloads := range [][][]byte{nil, epoch(t, s, count{"a", 1})} {
-		behind := open(t, s, before)
-		publish(t, behind, payloads...)
-		wantError(t, behind.(outbox.Overtakable).Overtaken(), "a later run")
+		if err := open(t, s, before).Publish(t.Context(), payloads); !errors.Is(err, connect.ErrOvertaken) {
+			t.Errorf("got the error %v", err)
+		}
 	}
-	s.Alone = true
-	wantError(t, open(t, s, before).Publish(t.Context(), epoch(t, s, count{"a", 1})), "a later run")
-	wantError(t, open(t, s, before).Publish(t.Context(), nil), "a later run")
 }
 
 func TestSinkThatIsBoundAnewSkipsNothing(t *testing.T) {
@@ -183,7 +179,8 @@ func TestCommitIsSynchronousWhateverTheSessionSays(t *testing.T) {
 	db := postgrestest.New(t, unkeyedCounts+"ALTER TABLE counts ADD seen text DEFAULT current_setting('synchronous_commit')")
 	started(t, db.URL("counts", "synchronous_commit=off"))
 	started(t, db.URL("counts", "synchronous_commit=remote_apply"))
-	wantRows(t, db, "SELECT seen FROM counts ORDER BY seen", "on", "remote_apply")
+	started(t, db.URL("counts", "synchronous_commit=local"))
+	wantRows(t, db, "SELECT seen FROM counts ORDER BY seen", "on", "on", "remote_apply")
 }
 
 // These bytes are in users' state, so every later release must take them.

@@ -1,4 +1,4 @@
-package postgres_test
+package pgtable_test
 
 import (
 	"crypto/rand"
@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/connect/postgres"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/postgrestest"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -102,7 +102,7 @@ func TestTableThatDoesNotFitIsNamedWithItsColumns(t *testing.T) {
 		{loose + "CREATE TABLE counts (word text COLLATE caseless PRIMARY KEY, n int)", "", []string{`column "word"`, "deterministic"}},
 		{unkeyedCounts, "upsert", []string{"needs a primary key"}},
 		{"CREATE TABLE counts (id serial PRIMARY KEY, word text, n int)", "upsert", []string{`add a field for "id"`}},
-		{"CREATE VIEW counts AS SELECT 'a' AS word, 1 AS n", "", []string{"cannot insert into view"}},
+		{"CREATE VIEW counts AS SELECT 'a' AS word, 1 AS n", "", []string{"it is a view"}},
 	} {
 		db := postgrestest.New(t, c.sql)
 		wantError(t, newSink[count](t, db.URL("counts", "mode="+c.mode)).Check(t.Context()), c.want...)
@@ -145,7 +145,7 @@ func TestNoErrorShowsAPassword(t *testing.T) {
 		"host=db password=s3cret":                               "write the URL as",
 		"postgres://ann:s3cret@db/shop?table=t&pool_max_conns=": "pool_max_conns",
 	} {
-		_, err := postgres.NewSink(url, reflect.TypeFor[count]())
+		_, err := pgtable.NewSink(url, reflect.TypeFor[count]())
 		if err == nil || strings.Contains(err.Error(), "s3cret") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got the error %v, want one with %q and no password", url, err, want)
 		}

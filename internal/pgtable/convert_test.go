@@ -1,4 +1,4 @@
-package postgres_test
+package pgtable_test
 
 import (
 	"encoding/json"
@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirstream/weir/connect/postgres"
 	"github.com/weirstream/weir/internal/deep"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/postgrestest"
 )
 
@@ -125,7 +125,7 @@ func TestEachValueIsWrittenOrRefusedBeforeItsEpochCommits(t *testing.T) {
 	}
 }
 
-func (c valueCase) checkSink(t *testing.T, db *postgrestest.Schema, name string, s *postgres.Sink, row reflect.Value) {
+func (c valueCase) checkSink(t *testing.T, db *postgrestest.Schema, name string, s *pgtable.Sink, row reflect.Value) {
 	w := open(t, s, nil)
 	payload, err := frame(s, nil, row.Interface(), false)
 	if problem, isRefused := strings.CutPrefix(c.want, "!"); isRefused {
@@ -137,7 +137,7 @@ func (c valueCase) checkSink(t *testing.T, db *postgrestest.Schema, name string,
 	wantRows(t, db, "SELECT v FROM "+name, c.want)
 }
 
-func (c valueCase) checkState(t *testing.T, table *postgres.Table, row reflect.Value) {
+func (c valueCase) checkState(t *testing.T, table *pgtable.Table, row reflect.Value) {
 	var payload []byte
 	w, err := table.OpenFor(t.Context(), owner, nil)
 	if err == nil {
@@ -165,8 +165,8 @@ func TestTypesThatCannotBeRowsAreRefusedWithoutAServer(t *testing.T) {
 		hidden int
 	}
 	const url = "postgres://db/shop?table=t"
-	_, err := postgres.NewSink(url, reflect.TypeFor[string]())
+	_, err := pgtable.NewSink(url, reflect.TypeFor[string]())
 	wantError(t, err, "must be a struct")
-	_, err = postgres.NewTable(url, reflect.TypeFor[int](), reflect.TypeOf(partial{hidden: 1}))
+	_, err = pgtable.NewTable(url, reflect.TypeFor[int](), reflect.TypeOf(partial{hidden: 1}))
 	wantError(t, err, "partial.Left has no column", "partial.hidden has no column")
 }

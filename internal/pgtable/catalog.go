@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"context"
@@ -16,6 +16,11 @@ type relation struct {
 	columns      []column
 	// hasPositions says that Weir's own table is in its schema.
 	hasPositions bool
+	// database tells its database from those of all running servers, and parts has the OIDs of it and its partitions.
+	database string
+	parts    []int64
+	// isDurable says that each of those is a logged table, and isFiltered that row-level security applies to the user.
+	isDurable, isFiltered bool
 }
 
 // A column has the type that lies under its domains, if it has any.
@@ -59,8 +64,13 @@ LEFT JOIN pg_constraint k ON conrelid = attrelid AND contype = 'p' AND c.attnum 
 ORDER BY c.attnum`
 
 const describeTable = `
-SELECT nspname, relname, current_setting('server_encoding'), to_regclass(format('%I.%I', nspname, $2::text)) IS NOT NULL
-FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)`
+SELECT nspname, c.relname, current_setting('server_encoding'), to_regclass(format('%I.%I', nspname, $2::text)) IS NOT NULL,
+	extract(epoch FROM pg_postmaster_start_time()) || ' ' || current_database(), parts, durable, row_security_active(c.oid)
+FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (
+	SELECT array_agg(p.oid::bigint) AS parts, bool_and(p.relkind = 'p' OR p.relkind = 'r' AND p.relpersistence = 'p') AS durable
+	FROM pg_class p WHERE p.oid IN (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid))
+) AS tree
+WHERE c.oid = to_regclass($1)`
 
 func (d *database) describe(ctx context.Context) (*relation, error) {
 	var r relation
@@ -71,7 +81,8 @@ func (d *database) describe(ctx context.Context) (*relation, error) {
 		if r.columns, err = pgx.CollectRows(rows, pgx.RowToStructByPos[column]); err != nil || len(r.columns) == 0 {
 			return err
 		}
-		return conn.QueryRow(ctx, describeTable, name, positionsTable).Scan(&r.schema, &r.name, &encoding, &r.hasPositions)
+		return conn.QueryRow(ctx, describeTable, name, positionsTable).Scan(&r.schema, &r.name, &encoding, &r.hasPositions,
+			&r.database, &r.parts, &r.isDurable, &r.isFiltered)
 	})
 	switch {
 	case err != nil:

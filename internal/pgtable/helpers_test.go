@@ -1,4 +1,4 @@
-package postgres_test
+package pgtable_test
 
 import (
 	"reflect"
@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/connect/postgres"
+	"github.com/weirstream/weir/internal/pgtable"
 	"github.com/weirstream/weir/internal/postgrestest"
 	"github.com/weirstream/weir/internal/task"
 )
@@ -51,28 +51,28 @@ func wantRows(t *testing.T, db *postgrestest.Schema, query string, want ...strin
 	}
 }
 
-func sinkOf(t *testing.T, url string, row reflect.Type) *postgres.Sink {
+func sinkOf(t *testing.T, url string, row reflect.Type) *pgtable.Sink {
 	t.Helper()
-	s, err := postgres.NewSink(url, row)
+	s, err := pgtable.NewSink(url, row)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
 }
 
-func newSink[T any](t *testing.T, url string) *postgres.Sink {
+func newSink[T any](t *testing.T, url string) *pgtable.Sink {
 	t.Helper()
 	return sinkOf(t, url, reflect.TypeFor[T]())
 }
 
-func tableOf(t *testing.T, url string, key, row reflect.Type) *postgres.Table {
+func tableOf(t *testing.T, url string, key, row reflect.Type) *pgtable.Table {
 	t.Helper()
-	table, err := postgres.NewTable(url, key, row)
+	table, err := pgtable.NewTable(url, key, row)
 	must(t, err)
 	t.Cleanup(func() { must(t, table.Close()) })
 	return table
 }
 
-func newTable[K, V any](t *testing.T, url string) *postgres.Table {
+func newTable[K, V any](t *testing.T, url string) *pgtable.Table {
 	t.Helper()
 	return tableOf(t, url, reflect.TypeFor[K](), reflect.TypeFor[V]())
 }
@@ -84,7 +84,7 @@ func open(t *testing.T, s connect.Shared, position []byte) connect.Writer {
 	return w
 }
 
-func frame(s *postgres.Sink, payload []byte, pointer any, isTombstone bool) ([]byte, error) {
+func frame(s *pgtable.Sink, payload []byte, pointer any, isTombstone bool) ([]byte, error) {
 	value, err := s.Encode(nil, pointer)
 	if err != nil {
 		return nil, err
@@ -93,7 +93,7 @@ func frame(s *postgres.Sink, payload []byte, pointer any, isTombstone bool) ([]b
 }
 
 // epoch frames counts, of which a negative one is a tombstone.
-func epoch(t *testing.T, s *postgres.Sink, counts ...count) [][]byte {
+func epoch(t *testing.T, s *pgtable.Sink, counts ...count) [][]byte {
 	t.Helper()
 	var payload []byte
 	for _, c := range counts {

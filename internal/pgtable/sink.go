@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"context"
@@ -14,12 +14,7 @@ import (
 // insist on either, with mode=upsert or mode=append.
 //
 // A record that its columns cannot hold is a dead letter.
-type Sink struct {
-	*target
-	// Alone says that the pipeline runs in one process. A table that is ahead of the state is then
-	// refused at once. On Kafka the runtime first rules out that it is the work of the share's next owner.
-	Alone bool
-}
+type Sink struct{ *target }
 
 var (
 	_ connect.Shared   = (*Sink)(nil)
@@ -35,14 +30,12 @@ func NewSink(url string, row reflect.Type) (*Sink, error) {
 	return &Sink{target: t}, nil
 }
 
-// OpenFor checks the table, and that it is the one that the position is from.
-func (s *Sink) OpenFor(ctx context.Context, owner connect.Owner, position []byte) (connect.Writer, error) {
-	return s.openWriter(ctx, owner, position, s.Alone)
-}
+// DropsHeaders spares the runtime the making of trace headers.
+func (*Sink) DropsHeaders() {}
 
 var errNoOwner = errors.New("a Postgres writer must know its owner: call OpenFor")
 
-// Open fails: the runtime calls [Sink.OpenFor].
+// Open fails: the runtime calls OpenFor.
 func (*target) Open(context.Context, []byte) (connect.Writer, error) { return nil, errNoOwner }
 
 // kindKeyOnly marks a value of which only the key fits, and is followed by that and by the reason. It

@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"context"
@@ -13,11 +13,7 @@ import (
 // Others may read it, but must not change it while the pipeline runs.
 //
 // It refuses a value that would not read back the same, since results would then depend on what is cached.
-type Table struct {
-	*target
-	// Alone is as in [Sink].
-	Alone bool
-}
+type Table struct{ *target }
 
 var _ connect.Table = (*Table)(nil)
 
@@ -28,11 +24,6 @@ func NewTable(url string, key, row reflect.Type) (*Table, error) {
 		return nil, err
 	}
 	return &Table{target: t}, nil
-}
-
-// OpenFor checks the table, and that it is the one that the position is from.
-func (t *Table) OpenFor(ctx context.Context, owner connect.Owner, position []byte) (connect.Writer, error) {
-	return t.openWriter(ctx, owner, position, t.Alone)
 }
 
 // Frame fails: the runtime calls [Table.Change].

@@ -1,4 +1,4 @@
-package postgres
+package pgtable
 
 import (
 	"errors"
@@ -108,6 +108,14 @@ func (l *layout) takeKey(t reflect.Type) (err error) {
 
 func (l *layout) checkWritable() error {
 	var errs []error
+	if !l.isDurable {
+		errs = append(errs, errors.New("it is a view, or it or a partition is unlogged or foreign, so its rows might not last as "+
+			positionsTable+" does: name an ordinary table, or use ALTER TABLE … SET LOGGED"))
+	}
+	if l.isFiltered && len(l.key) > 0 {
+		errs = append(errs, errors.New("row-level security could hide a row from a read or a delete, with no error: "+
+			"connect as the table's owner, or as a user with BYPASSRLS"))
+	}
 	for _, c := range l.columns {
 		inKey, inRest := indexOf(l.key, c.Name), indexOf(l.rest, c.Name)
 		var problem string
