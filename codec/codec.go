@@ -1,4 +1,7 @@
 // Package codec turns values into bytes and back, for sources, sinks, shuffles and state.
+//
+// JSON, CBOR and YSON pass over the fields that a struct lacks. But at a source, a record that has
+// fields, and none of the struct's, is a dead letter.
 package codec
 
 // A Codec encodes and decodes values of type T. It is used from several goroutines at once.

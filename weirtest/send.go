@@ -139,7 +139,7 @@ func (e *encoder[T]) encode(i int, value *T, key string) (encoded []byte, decode
 func (e *encoder[T]) valueOf(encoded []byte, key string, isTombstone bool) (value T, isGood bool) {
 	switch {
 	case !isTombstone:
-		isGood = e.Codec.Decode(encoded, &value) == nil
+		isGood = formats.Decode(e.Codec, encoded, &value) == nil
 	case e.Tombstone != nil:
 		value, isGood = e.Tombstone(key), true
 	}

@@ -59,3 +59,22 @@ func (c *typedCodec[T]) Decode(data []byte, v *T) error {
 	}
 	return nil
 }
+
+// ForeignFields names the fields of a record, unless T has one of them.
+func (c *typedCodec[T]) ForeignFields(data []byte) (names []string) {
+	p := c.root
+	if p.form == pointerForm {
+		p = p.elem
+	}
+	var fields map[string]any
+	if p.form != structForm || Text[map[string]any]().Decode(data, &fields) != nil {
+		return nil
+	}
+	for name := range fields {
+		if p.fieldIndex(name) >= 0 {
+			return nil
+		}
+		names = append(names, name)
+	}
+	return names
+}

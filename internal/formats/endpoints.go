@@ -146,10 +146,13 @@ type Decoder[T any] interface {
 // DecoderFor returns the decoder of the records in a batch with a header, which may be nil.
 func (s *Source[T]) DecoderFor(header []byte) (Decoder[T], error) {
 	if header == nil {
-		return s.Codec, nil
+		return s, nil
 	}
 	return csv.New[T](csv.Commas, s.options).DecoderFor(header)
 }
+
+// Decode decodes a record that has no header.
+func (s *Source[T]) Decode(data []byte, v *T) error { return Decode(s.Codec, data, v) }
 
 // A Sink is the format of a sink's records.
 type Sink[T any] struct{ choice[T] }
