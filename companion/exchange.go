@@ -16,9 +16,6 @@ import (
 // fullRequestBytes is the size at which a request takes no more records. gRPC's own limit is 2 GiB.
 const fullRequestBytes = 4 << 20
 
-// ignoredEventTimes names a counter.
-const ignoredEventTimes = "event times from Python that were ignored"
-
 // An exchange is one call to Python.
 type exchange[K, I, O any] struct {
 	*function[K, I, O]
@@ -152,11 +149,9 @@ func (x *exchange[K, I, O]) applyGroup(group *flowpb.Group) error {
 		if err := x.outputs[number-1].emit(c, message.Row); err != nil {
 			return err
 		}
-		if at := message.GetEventTime(); at != 0 && at != *seconds(p.time) {
-			c.Count(ignoredEventTimes, 1)
-			x.warnOfEventTimes.Do(func() {
-				c.Logger().Warn("Python sets the event time of a message, which is ignored: an output has its parent's")
-			})
+		if at := message.GetEventTime(); at != 0 && at != *seconds(p.time) && !x.ignoresEventTimes {
+			return misuse("a message is given an event time that is not its parent's, and later steps would go by the parent's: " +
+				"name its own parent with set_parent_ids, or set the time in weir.Read, or give the step companion.IgnoreEventTimes")
 		}
 	}
 	for _, timer := range group.Timers {

@@ -2,6 +2,7 @@ package companion_test
 
 import (
 	"log/slog"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/companion"
 	"github.com/weirstream/weir/companion/companiontest"
 	"github.com/weirstream/weir/companion/internal/host"
 	"github.com/weirstream/weir/internal/pulse"
@@ -51,6 +54,25 @@ func TestFailuresInACall(t *testing.T) {
 		h.Process("k", "text")
 		wantError(t, h.Err(), `stream "output" is no int`, `column "value" has the type int64, and the row gives it string`)
 	})
+	t.Run("columns in another order", func(t *testing.T) {
+		type (
+			trip struct{ From, To string }
+			back struct{ To, From string }
+		)
+		for _, computation := range []string{"Passthrough", "keep_row"} {
+			h := stepOf[trip, back](t, given, computation, companion.ExternalState("/rows", weir.NewValue[back]("rows")))
+			h.Process("k", trip{"AMS", "SFO"})
+			wantError(t, h.Err(), "column 'From' is in another place")
+		}
+	})
+	t.Run("an integer that would wrap around", func(t *testing.T) {
+		signed, unsigned := stepOf[string, int64](t, given, "number"), stepOf[string, uint64](t, given, "number")
+		signed.Process("k", "-9223372036854775808", "9223372036854775807").InOrder(math.MinInt64, math.MaxInt64)
+		signed.Process("k", "9223372036854775808")
+		wantError(t, signed.Err(), "out of the range")
+		unsigned.Process("k", "-1")
+		wantError(t, unsigned.Err(), "out of the range")
+	})
 	t.Run("a timer is blamed among others", func(t *testing.T) {
 		h := stepOf[string, string](t, given, "BadTimer")
 		h.ProcessRecords(record{Key: "a"}, record{Key: "b"}, record{Key: "bad"}, record{Key: "c"}, record{Key: "d"})
@@ -79,6 +101,11 @@ func TestTheRecordThatRaisesCanBeSkippedAmongItsSiblings(t *testing.T) {
 func TestATimerForSeveralKeysStopsTheRun(t *testing.T) {
 	companiontest.SkipIfMissing(t)
 	wantError(t, (&run{build: onWords("together"), input: "a timer"}).toEnd(t, t.TempDir()), "a timer needs one key", "set_parent_ids")
+}
+
+func TestAnEventTimeThatWouldBeIgnoredStopsTheRun(t *testing.T) {
+	companiontest.SkipIfMissing(t)
+	wantError(t, (&run{build: onWords("together"), input: "timed"}).toEnd(t, t.TempDir()), "not its parent's", "IgnoreEventTimes")
 }
 
 func TestACallWhoseProcessIsLostIsMadeAgain(t *testing.T) {

@@ -17,6 +17,7 @@ type Option func(*settings)
 type settings struct {
 	computation, input, output string
 	keyColumn, valueColumn     string
+	ignoresEventTimes          bool
 	hasInputPerField           bool
 	clockTimers                []string
 	visitEvery                 *time.Duration
@@ -94,6 +95,10 @@ func checkTagged(t reflect.Type) error {
 func ClockTimers(streams ...string) Option {
 	return func(s *settings) { s.clockTimers = append(s.clockTimers, streams...) }
 }
+
+// IgnoreEventTimes lets the function set event times on its messages, which have their parents' all the
+// same. Without it, a message with another time stops the run.
+func IgnoreEventTimes() Option { return func(s *settings) { s.ignoresEventTimes = true } }
 
 // VisitEvery calls the function's on_visit or on_visits, as [weir.VisitEvery] calls OnVisit.
 func VisitEvery(period time.Duration) Option { return func(s *settings) { s.visitEvery = &period } }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
@@ -55,8 +54,6 @@ type step[K, I, O any] struct {
 	keys    row.Codec[K]
 	inputs  inputs
 	streams []*flowpb.Stream
-	// warnOfEventTimes is done when Python first sets one.
-	warnOfEventTimes sync.Once
 }
 
 func newStep[K, I, O any](name string, python *weir.Resource[*Script], options []Option) *step[K, I, O] {

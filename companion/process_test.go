@@ -40,13 +40,10 @@ func TestMessages(t *testing.T) {
 		}
 	})
 	t.Run("an output of many has the earliest's time, whatever Python sets", func(t *testing.T) {
-		h := stepOf[string, string](t, given, "together")
-		result := h.ProcessRecords(record{Key: "a", Time: at(30)}, record{Key: "b", Time: at(20)}, record{Key: "c", Time: at(40)})
+		h := stepOf[string, string](t, given, "together", companion.IgnoreEventTimes())
+		result := h.ProcessRecords(record{Key: "a", Value: "timed", Time: at(30)}, record{Key: "b", Time: at(20)}, record{Key: "c", Time: at(40)})
 		if raw := result.Raw(); len(raw) != 1 || raw[0].Value != "3" || !raw[0].Time.Equal(at(20)) {
 			t.Errorf("the outputs are %v", raw)
-		}
-		if n := h.Counter("event times from Python that were ignored"); n != 1 {
-			t.Errorf("%d ignored times are counted", n)
 		}
 	})
 	t.Run("parameters, the clock and the watermark arrive", func(t *testing.T) {

@@ -129,7 +129,18 @@ def together(messages: list[Any], output: Any, ctx: Any) -> None:
         raise ValueError("they do not mix")
     if "timer" in words:
         output.add_timer(1)
-    output.add_message(ctx.message_builder("output").set("value", str(len(words))).set_event_timestamp(7).finish())
+    count = ctx.message_builder("output").set("value", str(len(words)))
+    output.add_message(count.set_event_timestamp(7 if "timed" in words else 0).finish())
+
+
+@served
+def number(message: Any, output: Any, ctx: Any) -> None:
+    output.add_message(ctx.message_builder("output").set("value", int(message.payload["value"])).finish())
+
+
+@served
+def keep_row(message: Any, output: Any, ctx: Any) -> None:
+    ctx.external_state("/rows", message).set(message.payload)
 
 
 @served

@@ -155,6 +155,36 @@ def return_tracebacks() -> None:
     server.log.addFilter(lambda record: not record.msg.startswith("Error processing batch"))
 
 
+def check_rows() -> None:
+    """The package wraps integers around, and sends a row by position whatever its columns are named."""
+    from yt.yt.flow.library.python.companion import context, stream, wire_protocol
+
+    writer, raw, accessor = wire_protocol.WireProtocolWriter, stream.RawStream, context.ExternalStateAccessor
+    write_number, to_proto, set_state = writer._write_uint64, raw.to_proto, accessor.set
+
+    def checked_number(self: Any, bits: int) -> None:
+        if bits >> 64:  # a signed one is in its zigzag form by now
+            raise OverflowError("an integer is out of the range of its column")
+        write_number(self, bits)
+
+    def check_columns(payload: Any, wanted: Any) -> None:
+        given = getattr(payload, "schema", wanted)
+        if given is not wanted and wanted is not None:
+            for place, column in enumerate(given.columns):
+                if wanted.find_column(column.name) not in (place, None):
+                    raise ValueError(f"column {column.name!r} is in another place in this row: make it with a builder")
+
+    def checked_message(self: Any, payload: Any) -> Any:
+        check_columns(payload, self.schema)
+        return to_proto(self, payload)
+
+    def checked_state(self: Any, value: Any) -> None:
+        check_columns(value, self.schema)
+        set_state(self, value)
+
+    writer._write_uint64, raw.to_proto, accessor.set = checked_number, checked_message, checked_state
+
+
 def launch(script: str, token: str, version: str, level: int) -> None:
     watch_parent()
     faulthandler.enable()
@@ -164,6 +194,7 @@ def launch(script: str, token: str, version: str, level: int) -> None:
     try:
         confine_server(token)
         return_tracebacks()
+        check_rows()
         sys.argv = [script]
         sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
         runpy.run_path(script, run_name="__main__")
