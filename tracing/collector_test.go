@@ -35,6 +35,8 @@ type collector struct {
 	traces map[string]bool
 	// hasAll is closed by a span with no name, which a test sends last.
 	hasAll chan struct{}
+	// partly, unless nil, is the answer to the first request.
+	partly *collectorpb.ExportTracePartialSuccess
 }
 
 func (c *collector) Export(_ context.Context, request *collectorpb.ExportTraceServiceRequest) (*collectorpb.ExportTraceServiceResponse, error) {
@@ -54,7 +56,9 @@ func (c *collector) Export(_ context.Context, request *collectorpb.ExportTraceSe
 			c.traces[hex.EncodeToString(s.GetTraceId())] = true
 		}
 	}
-	return &collectorpb.ExportTraceServiceResponse{}, nil
+	response := &collectorpb.ExportTraceServiceResponse{PartialSuccess: c.partly}
+	c.partly = nil
+	return response, nil
 }
 
 func newCollector(t *testing.T) *collector {
@@ -139,6 +143,17 @@ func TestEverySpanReachesTheCollector(t *testing.T) {
 	}
 }
 
+func TestOnlyTheSpansThatACollectorRejectsAreLost(t *testing.T) {
+	c := collectOverGRPC(t)
+	c.mu.Lock()
+	c.partly = &collectorpb.ExportTracePartialSuccess{RejectedSpans: 2, ErrorMessage: "too old"}
+	c.mu.Unlock()
+	// It takes two requests, so the first has been answered when the last span comes.
+	if _, log := run(t, c, echoing, strings.Repeat("x\n", 1000)); !strings.Contains(log, "too old (2 spans rejected)\" dropped=2\n") {
+		t.Errorf("the log is:\n%s", log)
+	}
+}
+
 func TestSamplingKeepsWholeTracesAndEveryLogLineHasIDs(t *testing.T) {
 	c := collectOverHTTP(t)
 	t.Setenv("OTEL_SERVICE_NAME", "named")
@@ -207,6 +222,11 @@ func TestTheEnvironmentTurnsTracingOnOrIsRefusedByName(t *testing.T) {
 		on + "OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=1%":  "OTEL_TRACES_SAMPLER_ARG",
 		on + "OTEL_TRACES_SAMPLER=traceidratio OTEL_TRACES_SAMPLER_ARG=NaN": "OTEL_TRACES_SAMPLER_ARG",
 		on + "OTEL_EXPORTER_OTLP_PROTOCOL=http/json":                        "OTEL_EXPORTER_OTLP_PROTOCOL",
+		"OTEL_TRACES_EXPORTER=otlp":                                         "no collector is named",
+		"OTEL_EXPORTER_OTLP_ENDPOINT=unix:///absent":                        "must be URLs",
+		on + "OTEL_EXPORTER_OTLP_CERTIFICATE=absent.pem":                    "OTEL_EXPORTER_OTLP_CERTIFICATE",
+		on + "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE=http.go":                "OTEL_EXPORTER_OTLP_TRACES_CERTIFICATE",
+		on + "OTEL_EXPORTER_OTLP_CLIENT_KEY=absent.pem":                     "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=127.0.0.1:1":                           "must be URLs",
 		"OTEL_EXPORTER_OTLP_ENDPOINT=localhost:1":                           "must be URLs",
 	} {

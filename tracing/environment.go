@@ -2,6 +2,8 @@ package tracing
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -26,12 +28,18 @@ func clientFromEnvironment() (otlptrace.Client, error) {
 		return nil, nil
 	case exporter != "" && exporter != "otlp":
 		return nil, fmt.Errorf("OTEL_TRACES_EXPORTER is %q: use otlp or none", exporter)
+	case endpoint == "": // the clients would try TLS where the specification has plain HTTP
+		return nil, errors.New("OTEL_TRACES_EXPORTER is otlp, and no collector is named: set OTEL_EXPORTER_OTLP_ENDPOINT, as in http://localhost:4318")
 	}
+	if err := errors.Join(checkCertificates("OTEL_EXPORTER_OTLP_"), checkCertificates("OTEL_EXPORTER_OTLP_TRACES_")); err != nil {
+		return nil, err
+	}
+	protocol := cmp.Or(word("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), word("OTEL_EXPORTER_OTLP_PROTOCOL"))
 	// The clients would pass over such an address, and send to their default.
-	if address, err := url.Parse(endpoint); endpoint != "" && (err != nil || address.Host == "" && address.Scheme != "unix") {
+	if address, err := url.Parse(endpoint); err != nil || address.Host == "" && (address.Scheme != "unix" || protocol != "grpc") {
 		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT and OTEL_EXPORTER_OTLP_TRACES_ENDPOINT must be URLs, as in http://localhost:4318")
 	}
-	switch protocol := cmp.Or(word("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), word("OTEL_EXPORTER_OTLP_PROTOCOL")); protocol {
+	switch protocol {
 	case "", "http/protobuf":
 		return otlptracehttp.NewClient(), nil
 	case "grpc":
@@ -39,6 +47,22 @@ func clientFromEnvironment() (otlptrace.Client, error) {
 	default:
 		return nil, fmt.Errorf("the OTLP protocol is %q: set OTEL_EXPORTER_OTLP_PROTOCOL to http/protobuf or grpc", protocol)
 	}
+}
+
+// checkCertificates refuses those that the clients would go on without, trusting the system's authorities instead.
+func checkCertificates(prefix string) error {
+	path := func(name string) string { return strings.TrimSpace(os.Getenv(prefix + name)) }
+	if authorities := path("CERTIFICATE"); authorities != "" {
+		if text, err := os.ReadFile(authorities); err != nil || !x509.NewCertPool().AppendCertsFromPEM(text) {
+			return fmt.Errorf("%sCERTIFICATE must name a readable file of PEM certificates, which %s is not", prefix, authorities)
+		}
+	}
+	if certificate, key := path("CLIENT_CERTIFICATE"), path("CLIENT_KEY"); certificate != "" || key != "" {
+		if _, err := tls.LoadX509KeyPair(certificate, key); err != nil {
+			return fmt.Errorf("%sCLIENT_CERTIFICATE and %[1]sCLIENT_KEY must name a pair of PEM files: %w", prefix, err)
+		}
+	}
+	return nil
 }
 
 func samplerFor(ratio float64) (sampler span.Sampler, err error) {

@@ -54,6 +54,18 @@ func TestOneServiceFinishesASpanThatAnotherStarted(t *testing.T) {
 	}
 }
 
+func TestAttributesKeepTheirTypes(t *testing.T) {
+	open := startSpans(t, `{"name":"order"}`)[0].Span
+	for given, want := range map[string]any{
+		`9007199254740993`: int64(9007199254740993), `2.5`: 2.5, `"7"`: "7", `[1,2]`: "[1,2]", `18446744073709551616`: "18446744073709551616",
+	} {
+		_, exported := post(5000, "/spans/finish", `{"span":"`+open+`","attributes":{"a":`+given+`}}`)
+		if got := exported[0].Attrs[0].Value; got != want {
+			t.Errorf("%s is exported as the %T %[2]v", given, got)
+		}
+	}
+}
+
 func TestSpansStartUnderTheCallersOwn(t *testing.T) {
 	started := startSpans(t, `{"name":"order","flow_id":"f"}`, "x-datadog-trace-id", "1", "x-datadog-parent-id", "2", "x-datadog-sampling-priority", "0")[0]
 	open, err := span.ParseToken(started.Span)

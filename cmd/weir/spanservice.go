@@ -1,13 +1,16 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/weirstream/weir/internal/propagate"
@@ -90,9 +93,9 @@ func (s spanService) start(request startRequest, headers http.Header) (response 
 }
 
 type finishRequest struct {
-	Span       string         `json:"span"`
-	Error      string         `json:"error"`
-	Attributes map[string]any `json:"attributes"`
+	Span       string                    `json:"span"`
+	Error      string                    `json:"error"`
+	Attributes map[string]jsontext.Value `json:"attributes"`
 }
 
 func (s spanService) finish(request finishRequest, _ http.Header) (nothing struct{}, _ error) {
@@ -105,11 +108,24 @@ func (s spanService) finish(request finishRequest, _ http.Header) (nothing struc
 	}
 	var attrs []slog.Attr
 	for key, value := range request.Attributes {
-		attrs = append(attrs, slog.Any(key, value))
+		attrs = append(attrs, slog.Any(key, attributeOf(value)))
 	}
 	finished, err := open.Span()
 	finished.Finish(s.tracer.Now(), attrs)
 	finished.Error = request.Error
 	s.tracer.Export([]span.Span{finished})
 	return nothing, err
+}
+
+// attributeOf keeps whole numbers whole. What no attribute could hold exactly stays as its JSON.
+func attributeOf(given jsontext.Value) (value any) {
+	n, err := strconv.ParseInt(string(given), 10, 64)
+	isHugeInteger := errors.Is(err, strconv.ErrRange) && !bytes.ContainsAny(given, ".eE")
+	switch kind := given.Kind(); {
+	case err == nil:
+		return n
+	case isHugeInteger || kind == '{' || kind == '[' || json.Unmarshal(given, &value) != nil:
+		return string(given)
+	}
+	return value
 }

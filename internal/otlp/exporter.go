@@ -4,6 +4,8 @@ package otlp
 import (
 	"context"
 	"log/slog"
+	"regexp"
+	"strconv"
 	"sync"
 	"time"
 
@@ -140,16 +142,36 @@ func (e *Exporter) run(ctx context.Context) {
 			isLast = true
 		}
 		for batch = e.take(batch[:0]); len(batch) > 0; batch = e.take(batch[:0]) {
-			if err := e.client.UploadTraces(ctx, encode(e.resource, batch)); err != nil {
+			err := e.client.UploadTraces(ctx, encode(e.resource, batch))
+			lost, isTaken := outcomeOf(err, len(batch))
+			if lost > 0 {
 				e.mu.Lock()
-				e.lose(len(batch), err.Error())
+				e.lose(lost, err.Error())
 				e.mu.Unlock()
+			}
+			if !isTaken {
 				signal(e.wake) // the rest must not wait for new spans, which may never come
 				break
 			}
 			signal(e.uploaded)
 		}
 	}
+}
+
+// partialSuccess matches the error that the clients make of that answer. Its type is not exported.
+var partialSuccess = regexp.MustCompile(`(?s)OTLP partial success: .* \((\d+) spans rejected\)`)
+
+// outcomeOf says how many of a request's spans are lost, and whether the collector took the request.
+func outcomeOf(err error, spans int) (lost int, isTaken bool) {
+	if err == nil {
+		return 0, true
+	}
+	match := partialSuccess.FindStringSubmatch(err.Error())
+	if match == nil {
+		return spans, false
+	}
+	rejected, _ := strconv.Atoi(match[1]) // one that is too large is the largest
+	return min(rejected, spans), true
 }
 
 // Close sends what is queued, for as long as the collector answers promptly.

@@ -50,14 +50,25 @@ func Current(ctx context.Context) span.Context {
 	current, bag := trace.SpanContextFromContext(ctx), baggage.FromContext(ctx)
 	return span.Context{
 		Ref: span.Ref{Trace: span.TraceID(current.TraceID()), ID: span.ID(current.SpanID())}, IsSampled: current.IsSampled(),
-		Flow: bag.Member(span.FlowKey).Value(), Baggage: bag.DeleteMember(span.FlowKey).String(), State: current.TraceState().String(),
+		Flow: bag.Member(span.FlowKey).Value(), Baggage: inOrder(bag.DeleteMember(span.FlowKey)), State: current.TraceState().String(),
 	}
+}
+
+// inOrder spells baggage the same way on every replay. The library's order is that of a map.
+func inOrder(bag baggage.Baggage) string {
+	members := strings.Split(bag.String(), ",")
+	slices.Sort(members)
+	return strings.Join(members, ",")
 }
 
 // Read returns the span that some headers name, and whether they say if it is sampled. W3C's come
 // before Datadog's.
 func Read(headers propagation.TextMapCarrier) (c span.Context, isDecided bool) {
-	bag, _ := baggage.Parse(headers.Get("baggage")) // its propagator would print what does not parse
+	given := headers.Get("baggage")
+	if several, ok := headers.(propagation.ValuesGetter); ok { // HTTP may spread it over several lines
+		given = strings.Join(several.Values("baggage"), ",")
+	}
+	bag, _ := baggage.Parse(given) // its propagator would print what does not parse
 	ctx := propagation.TraceContext{}.Extract(baggage.ContextWithBaggage(context.Background(), bag), headers)
 	if c = Current(ctx); c.ID != (span.ID{}) {
 		return c, true
@@ -88,7 +99,13 @@ func baggageHeader(c span.Context) string {
 	if c.Flow == "" {
 		return c.Baggage
 	}
-	return strings.TrimSuffix(span.FlowKey+"="+url.PathEscape(c.Flow)+","+c.Baggage, ",")
+	// Past W3C's limit a reader drops it all, so the flow ID takes the place of the last members.
+	const mostBytes = 8192
+	members := strings.TrimSuffix(span.FlowKey+"="+url.PathEscape(c.Flow)+","+c.Baggage, ",")
+	if len(members) <= mostBytes {
+		return members
+	}
+	return members[:max(strings.LastIndexByte(members[:mostBytes+1], ','), 0)]
 }
 
 func inject(c span.Context, inherited []connect.Header) []connect.Header {

@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"log/slog"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -94,9 +96,22 @@ func (s *Span) Finish(now int64, attrs []slog.Attr) {
 		case error:
 			s.Error = typed.Error()
 		case bool, int64, float64:
-			s.Attrs = append(s.Attrs, Attr{attr.Key, typed})
+			s.set(attr.Key, typed)
+		case uint64:
+			if typed <= math.MaxInt64 {
+				s.set(attr.Key, int64(typed))
+			} else {
+				s.set(attr.Key, value.String())
+			}
 		default:
-			s.Attrs = append(s.Attrs, Attr{attr.Key, value.String()})
+			s.set(attr.Key, value.String())
 		}
+	}
+}
+
+// set keeps the keys unique, as OTLP requires. The flow ID has its key on every span.
+func (s *Span) set(key string, value any) {
+	if key != FlowKey {
+		s.Attrs = append(slices.DeleteFunc(s.Attrs, func(attr Attr) bool { return attr.Key == key }), Attr{key, value})
 	}
 }
