@@ -55,7 +55,6 @@ type input struct {
 type output struct {
 	endpoint
 	connect.Sink
-	framing connect.Framing
 }
 
 // bind gives each source and sink its connector.
@@ -100,7 +99,7 @@ func (s *setup) bindSource(name string) error {
 	case schemeOf(from) != "":
 		return unsupported(from, "a file, a glob or -")
 	case from == "-" || from == "/dev/stdin" || from == "/dev/fd/0":
-		in = input{standardEndpoint(standardInput, s.Stdin), file.Reader(standardInput, s.Stdin)}
+		in = input{standardEndpoint(standardInput, s.Stdin), file.StreamSource(standardInput, s.Stdin)}
 	default:
 		in = input{pathEndpoint(filepath.Clean(from)), file.Source(from)}
 	}
@@ -154,7 +153,7 @@ func (s *setup) bindSink(name string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", out.where, err)
 		}
-		out.Sink, out.framing = framed.Framed(framing), framing
+		out.Sink = framed.Framed(framing)
 	}
 	s.outputs = append(s.outputs, out)
 	return nil
@@ -181,7 +180,7 @@ func (s *setup) unboundSink(name string) error {
 }
 
 func standardSink(where string, stream io.Writer) output {
-	return output{endpoint: standardEndpoint(where, stream), Sink: file.Writer(where, stream)}
+	return output{endpoint: standardEndpoint(where, stream), Sink: file.StreamSink(where, stream)}
 }
 
 func standardEndpoint(where string, stream any) endpoint {

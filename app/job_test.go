@@ -113,8 +113,8 @@ func TestConnectorsTakeThePlaceOfTheSpec(t *testing.T) {
 	}
 	job := start(t, wordCount, app.Config{
 		Spec: given, Stdout: &stdout,
-		Sources: map[string]connect.Source{"lines": file.Reader("memory", strings.NewReader("a a\n"))},
-		Sinks:   map[string]connect.Sink{"counts": file.Writer("memory", &out)},
+		Sources: map[string]connect.Source{"lines": file.StreamSource("memory", strings.NewReader("a a\n"))},
+		Sinks:   map[string]connect.Sink{"counts": file.StreamSink("memory", &out)},
 	})
 	must(t, job.Wait())
 	wantCounts(t, out.String(), "a a")
@@ -217,7 +217,7 @@ func TestOutageShowsInTheStatusAndTheLog(t *testing.T) {
 }
 
 func TestMistakesInTheConfig(t *testing.T) {
-	stream := map[string]connect.Source{"lines": file.Reader("memory", strings.NewReader(""))}
+	stream := map[string]connect.Source{"lines": file.StreamSource("memory", strings.NewReader(""))}
 	for want, config := range map[string]app.Config{
 		"Config.Until is 7: use UntilEnd, UntilCaughtUp or UntilStopped": {Sources: stream, Until: 7},
 		`a connector is given for sink "count", but the pipeline declares only counts, dead-letters`: {

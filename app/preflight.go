@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/weirstream/weir/connect"
-	"github.com/weirstream/weir/connect/file"
 	"github.com/weirstream/weir/internal/outbox"
 	"github.com/weirstream/weir/internal/store"
 )
@@ -59,11 +58,16 @@ func (s *setup) checkOutputs(ctx context.Context, past *history) error {
 	return errors.Join(errs...)
 }
 
+func isUnused(sink connect.Sink) bool {
+	onFile, ok := sink.(interface{ IsUnused() bool })
+	return ok && onFile.IsUnused()
+}
+
 func (s *setup) checkNew(out output) error {
 	target := out.place
 	_, err := os.Stat(out.where)
 	switch {
-	case err == nil && target.exists() && target.info.Size() > 0 && !s.Overwrite && !file.Unused(out.where, out.framing):
+	case err == nil && target.exists() && target.info.Size() > 0 && !s.Overwrite && !isUnused(out.Sink):
 		return usage(fmt.Errorf("%s already holds data that this state did not write: "+
 			"add --overwrite to replace it, or choose another file", out.where))
 	case errors.Is(err, fs.ErrNotExist):

@@ -36,7 +36,7 @@ func BenchmarkReadPipe(b *testing.B) {
 			_, _ = in.WriteString(text)
 			_ = in.Close()
 		}()
-		return file.Reader("pipe", out).Open(b.Context(), "pipe", nil, false)
+		return file.StreamSource("pipe", out).Open(b.Context(), "pipe", nil, false)
 	})
 }
 

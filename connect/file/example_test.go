@@ -13,9 +13,9 @@ import (
 )
 
 // Line endings and blank lines are not part of any record, and offsets are line numbers.
-func ExampleReader() {
+func ExampleStreamSource() {
 	ctx := context.Background()
-	source := file.Reader("colours", strings.NewReader("red\r\n\r\ngreen"))
+	source := file.StreamSource("colours", strings.NewReader("red\r\n\r\ngreen"))
 	reader, err := source.Open(ctx, "colours", nil, false)
 	if err != nil {
 		panic(err)

@@ -53,9 +53,10 @@ func framedSink(path string, framing connect.Framing) connect.Sink {
 func TestHeaderIsWrittenOnceWhateverACrashLeft(t *testing.T) {
 	const header, row = "A,B\n", "1,2\n"
 	framing := file.FramingOf(t, "csv")
+	isUnused := func(path string) bool { return framedSink(path, framing).(interface{ IsUnused() bool }).IsUnused() }
 	for _, left := range []string{"", "A,", "A\x00\x00", header} {
 		path := tempFile(t, "out", left)
-		if !file.Unused(path, framing) {
+		if !isUnused(path) {
 			t.Errorf("%q counts as foreign data", left)
 		}
 		first := openWriter(t, framedSink(path, framing), nil).Position()
@@ -69,7 +70,7 @@ func TestHeaderIsWrittenOnceWhateverACrashLeft(t *testing.T) {
 	for _, foreign := range []string{"A;", header + row} {
 		path := tempFile(t, "out", foreign)
 		_, err := framedSink(path, framing).Open(t.Context(), nil)
-		if wantError(t, err, "--overwrite"); file.Unused(path, framing) {
+		if wantError(t, err, "--overwrite"); isUnused(path) {
 			t.Errorf("%q does not count as foreign data", foreign)
 		}
 	}

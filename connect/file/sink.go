@@ -23,7 +23,7 @@ var (
 // At the first start, a file that already holds data is emptied if overwrite is set, and refused if
 // not. At later starts overwrite has no effect: the file must be as the pipeline left it. A name that
 // ends in .gz is refused. A path that is not [Replayable], such as /dev/null or a FIFO, is written as
-// by [Writer].
+// by [StreamSink].
 func Sink(path string, overwrite bool) connect.Sink {
 	return &sink{disk: osDisk{}, path: path, overwrite: overwrite}
 }
@@ -106,18 +106,18 @@ func (s *sink) claim(file diskFile) error {
 	return s.disk.syncFolderOf(s.path)
 }
 
-// Unused reports whether a sink with a framing can start on an existing file without overwrite.
-func Unused(path string, framing connect.Framing) bool {
-	info, err := os.Stat(path)
+// IsUnused reports whether the sink can start on its existing file without overwrite.
+func (s *sink) IsUnused() bool {
+	info, err := os.Stat(s.path)
 	if err != nil || info.Size() == 0 {
 		return err == nil
 	}
-	file, err := os.Open(path)
+	file, err := os.Open(s.path)
 	if err != nil {
 		return false
 	}
 	defer func() { _ = file.Close() }() // only read
-	return isUnused(file, info.Size(), framing.Header)
+	return isUnused(file, info.Size(), s.framing.Header)
 }
 
 // isUnused lets a file hold the header or what a crash left of it, since the header is written

@@ -21,7 +21,7 @@ import (
 //
 // Each file is a partition, named by its cleaned path. A file that matches under several names is
 // read once, under a name that is not a symbolic link if it has one. A name that ends in .gz is
-// unpacked. A path that is not [Replayable], such as a FIFO or /dev/stdin, is read as by [Reader].
+// unpacked. A path that is not [Replayable], such as a FIFO or /dev/stdin, is read as by [StreamSource].
 //
 // When a file is followed, its last line waits for its newline and an archive for its rest, and it
 // is an error if the file is truncated, removed or replaced under its name.

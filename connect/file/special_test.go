@@ -87,7 +87,7 @@ func TestCloseLeavesAPipeUsable(t *testing.T) {
 func TestClosedPipe(t *testing.T) {
 	out, in, err := os.Pipe()
 	check(t, errors.Join(err, out.Close()))
-	wantError(t, publish(t, openWriter(t, file.Writer("stdout", in), nil), "a\n"), "stdout", "closed the pipe")
+	wantError(t, publish(t, openWriter(t, file.StreamSink("stdout", in), nil), "a\n"), "stdout", "closed the pipe")
 	check(t, in.Close())
 }
 

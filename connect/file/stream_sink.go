@@ -10,12 +10,12 @@ import (
 	"github.com/weirstream/weir/connect"
 )
 
-// Writer writes each record as a line to a stream such as standard output. The name is for error
+// StreamSink writes each record as a line to a stream such as standard output. The name is for error
 // messages. It neither syncs nor closes w, and cannot tell a replay from new output.
 //
 // A closed pipe is an error. On standard output and error, though, Go ends the process first,
 // unless the program ignores or handles SIGPIPE: see [os/signal].
-func Writer(name string, w io.Writer) connect.Sink { return &streamSink{name: name, stream: w} }
+func StreamSink(name string, w io.Writer) connect.Sink { return &streamSink{name: name, stream: w} }
 
 type streamSink struct {
 	frames

@@ -17,14 +17,14 @@ const quietAfter = 10 * time.Millisecond
 var errNoResume = errors.New("it is a stream, which can be read only once and from its start; " +
 	"save it to a file to make the run resumable")
 
-// Reader reads the lines of a stream such as standard input, as one sequential partition with the
+// StreamSource reads the lines of a stream such as standard input, as one sequential partition with the
 // given name. It can be opened once, and only at its start.
 //
 // A goroutine reads up to 1 MiB ahead. Closing the partition's reader leaves r open. It ends that
 // goroutine at once if r has read deadlines, and else when the read under way returns.
 //
 // A stream that has ended cannot finish its last line, so that line is a record even when following.
-func Reader(name string, r io.Reader) connect.Source {
+func StreamSource(name string, r io.Reader) connect.Source {
 	return &streamSource{name: name, stream: r, opened: new(atomic.Bool)}
 }
 

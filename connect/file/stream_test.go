@@ -14,7 +14,7 @@ import (
 
 func openStream(t testing.TB, stream io.Reader, follow bool) connect.Reader {
 	t.Helper()
-	r, err := file.Reader("stdin", stream).Open(t.Context(), "stdin", nil, follow)
+	r, err := file.StreamSource("stdin", stream).Open(t.Context(), "stdin", nil, follow)
 	check(t, err)
 	t.Cleanup(func() { check(t, r.Close()) })
 	return r
@@ -69,7 +69,7 @@ func TestCloseEndsAPumpThatIsFull(t *testing.T) {
 }
 
 func TestStreamOpensOnceAtItsStart(t *testing.T) {
-	source := file.Reader("stdin", strings.NewReader(""))
+	source := file.StreamSource("stdin", strings.NewReader(""))
 	_, err := source.Open(t.Context(), "stdin", []byte{}, false)
 	wantError(t, err, "stdin", "only once")
 	r, err := source.Open(t.Context(), "stdin", nil, false)
@@ -88,7 +88,7 @@ func (l *writeLog) Write(p []byte) (int, error) {
 
 func TestWriterCoalescesWholePayloads(t *testing.T) {
 	var log writeLog
-	w := openWriter(t, file.Writer("stdout", &log), nil)
+	w := openWriter(t, file.StreamSink("stdout", &log), nil)
 	large := numbered(20_000)
 	check(t, publish(t, w))
 	check(t, publish(t, w, "a\n", "", "b\n", large, "c\n"))
@@ -99,7 +99,7 @@ func TestWriterCoalescesWholePayloads(t *testing.T) {
 }
 
 func TestFrame(t *testing.T) {
-	for _, sink := range []connect.Sink{file.Sink("out", false), file.Writer("stdout", &bytes.Buffer{})} {
+	for _, sink := range []connect.Sink{file.Sink("out", false), file.StreamSink("stdout", &bytes.Buffer{})} {
 		payload, err := sink.Frame([]byte("a\n"), &connect.Record{Value: []byte("b")})
 		check(t, err)
 		payload, err = sink.Frame(payload, &connect.Record{Value: []byte("c\nd")})

@@ -86,7 +86,7 @@ func (r *run) toTheEnd(t *testing.T) (local.Status, error) {
 	defer cores.Close()
 	engine, err := local.Open(context.Background(), local.Config{
 		Pipeline: pipeline, Store: watchedStore{&r.store, r}, Until: r.until, Sources: map[string]connect.Source{"words": r.source},
-		Sinks: map[string]connect.Sink{"lines": file.Writer("lines", &r.out), deadletter.Sink: r.letters},
+		Sinks: map[string]connect.Sink{"lines": file.StreamSink("lines", &r.out), deadletter.Sink: r.letters},
 		Now:   func() time.Time { return time.Now().Add(r.ahead) }, Scheduler: cores, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
@@ -175,7 +175,7 @@ func TestStateBeyondTheBudgetLivesInTheStore(t *testing.T) {
 
 func TestOneFailureInAThousandCallsDoesNotStallARun(t *testing.T) {
 	input := numbered(40_000, 500)
-	for name, source := range map[string]connect.Source{"a file": fileOf(t, input), "a pipe": file.Reader("pipe", strings.NewReader(input))} {
+	for name, source := range map[string]connect.Source{"a file": fileOf(t, input), "a pipe": file.StreamSource("pipe", strings.NewReader(input))} {
 		var calls atomic.Int64
 		r := &run{source: source, build: counting(func() error {
 			if rand.New(rand.NewPCG(uint64(calls.Add(1)), 0)).IntN(1000) == 0 {
@@ -196,12 +196,12 @@ type brokenPipe struct{}
 func (brokenPipe) Write([]byte) (int, error) { return 0, errors.New("broken pipe") }
 
 func TestADeadLetterThatCannotBeWrittenStopsTheRunAndIsNotLost(t *testing.T) {
-	r := &run{build: counting(never), source: fileOf(t, "a 1\n\xff\na 2\n"), letters: file.Writer("letters", brokenPipe{})}
+	r := &run{build: counting(never), source: fileOf(t, "a 1\n\xff\na 2\n"), letters: file.StreamSink("letters", brokenPipe{})}
 	if _, err := r.toTheEnd(t); err == nil || !strings.Contains(err.Error(), "broken pipe") {
 		t.Fatalf("got %v", err)
 	}
 	var letters bytes.Buffer
-	r.letters = file.Writer("letters", &letters)
+	r.letters = file.StreamSink("letters", &letters)
 	if _, err := r.toTheEnd(t); err != nil || strings.Count(letters.String(), `"line":2`) != 1 {
 		t.Fatalf("got %v, and the letters %q", err, &letters)
 	}
