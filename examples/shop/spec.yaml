@@ -1,5 +1,5 @@
 # Paths are relative to the folder that the program is run in: here, the repository's root.
-# SHOP_URL is as in postgres://user@host/database, with no parameters.
+# SHOP_URL is as in postgres://user@host/database, with no parameters. PGSSLMODE can choose the TLS.
 sources:
   orders:
     from: examples/shop/sample.jsonl
