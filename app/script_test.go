@@ -2,9 +2,13 @@ package app_test
 
 import (
 	"compress/gzip"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -49,7 +53,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(ts *testscript.TestScript, negated bool, args []string){
-			"exits": exits, "says": says, "append": appendLines, "holds": holds,
+			"exits": exits, "says": says, "append": appendLines, "holds": holds, "survey": survey,
 			"await": await, "gzip": gzipFile, "hardlink": hardLink, "longline": appendLongLine, "capture": capture, "kafka": kafkaCommand(t),
 		},
 	})
@@ -127,4 +131,25 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("no match for %s", args[1])
 	}
 	ts.Setenv(args[0], match[1])
+}
+
+// survey DIR FILE writes the name, time and hash of everything in a folder to a file.
+func survey(ts *testscript.TestScript, _ bool, args []string) {
+	var listing []byte
+	ts.Check(filepath.WalkDir(ts.MkAbs(args[0]), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := os.Stat(path)
+		if err != nil {
+			return err
+		}
+		content := ""
+		if !entry.IsDir() {
+			content = ts.ReadFile(path)
+		}
+		listing = fmt.Appendln(listing, path, info.ModTime().UnixNano(), sha256.Sum256([]byte(content)))
+		return nil
+	}))
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), listing, 0o600))
 }

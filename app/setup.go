@@ -85,6 +85,9 @@ func prepare(ctx context.Context, name string, wired *plan.Plan, config Config, 
 	if pipeline == nil {
 		return nil, usage(mistakes...)
 	}
+	if err := s.checkFormat(); err != nil {
+		return nil, err
+	}
 	pipeline.Spec.ID = cmp.Or(pipeline.Spec.ID, name)
 	if why == toCommand {
 		return s, usage(mistakes...)

@@ -1,9 +1,12 @@
 package app
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/weirstream/weir/internal/pebblestore"
 )
 
 // What a state folder holds.
@@ -16,6 +19,14 @@ const (
 func (s *setup) storePath() string { return filepath.Join(s.State, storeFolder) }
 
 func (s *setup) hasStore() bool { return s.State != "" && locate(s.storePath()).exists() }
+
+// checkFormat comes before all else that reads or writes the state folder.
+func (s *setup) checkFormat() error {
+	if s.State == "" {
+		return nil
+	}
+	return cmp.Or(pebblestore.CheckFormat(s.storePath()), pebblestore.CheckFormat(filepath.Join(s.State, sharesFolder)))
+}
 
 // checkStatePath looks for a file where the store's folder, or one above it, must be.
 func (s *setup) checkStatePath() error {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,11 @@ import (
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/broker"
 	"github.com/weirstream/weir/internal/catalog"
+	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/state"
 	"github.com/weirstream/weir/internal/store"
+	"github.com/weirstream/weir/internal/version"
 )
 
 // Stored is what a pipeline has on the brokers, as a command sees it from outside the group.
@@ -44,7 +47,8 @@ func OpenStored(ctx context.Context, client broker.Admin, id string) (*Stored, e
 		return nil, err
 	}
 	s.control.next = oldest[0] // a reset must work even if records have been lost
-	if err := s.control.refresh(ctx); err != nil {
+	// What looks like a newer format is someone else's data if the topic lacks this key.
+	if err := s.control.refresh(ctx); err != nil && (!errors.Is(err, version.ErrNewer) || s.control.values[topicsKey] != nil) {
 		return nil, err
 	}
 	topics, err := lookUp[ownTopics](s.control, topicsKey)
@@ -84,7 +88,7 @@ func (s *Stored) Read(ctx context.Context, share int, prefixes ...[]byte) (store
 }
 
 func (s *Stored) readChangelog(ctx context.Context, share int, prefixes [][]byte, visit func(*connect.Record)) error {
-	topic := s.names.State
+	topic, what := s.names.State, "topic "+s.names.State
 	now, err := s.client.Describe(ctx, topic)
 	if err == nil || errors.Is(err, broker.ErrNoTopic) {
 		err = s.topics.State.check(pinnedTopic{topic, now.ID, now.Partitions})
@@ -95,12 +99,14 @@ func (s *Stored) readChangelog(ctx context.Context, share int, prefixes [][]byte
 		if ends, err = s.client.Offsets(ctx, topic, broker.Newest); err != nil {
 			break
 		}
+		var unreadable error
 		err = readRange(ctx, s.client, broker.Partition{Topic: topic, Index: share}, from, ends[share], func(r *connect.Record) {
+			unreadable = cmp.Or(unreadable, local.CheckEntry(what, r.Key, r.Value))
 			if slices.ContainsFunc(prefixes, func(prefix []byte) bool { return bytes.HasPrefix(r.Key, prefix) }) {
 				visit(r)
 			}
 		})
-		from = ends[share]
+		from, err = ends[share], cmp.Or(err, unreadable)
 	}
 	return err
 }
@@ -124,6 +130,11 @@ func errRunning(id string, members int) error {
 // The states are first marked in the catalog. A worker joins the group before it reads that, so
 // either it is found in the group afterwards, or it finds the mark and refuses to start.
 func (s *Stored) Drop(ctx context.Context, names []state.Name) error {
+	for share := range s.Shares() { // one that cannot be read is found before anything is written
+		if err := s.readChangelog(ctx, share, nil, nil); err != nil {
+			return err
+		}
+	}
 	if err := s.checkUnchanged(ctx); err != nil {
 		return err
 	}

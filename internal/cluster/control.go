@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +13,8 @@ import (
 	"github.com/weirstream/weir/codec"
 	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/broker"
+	"github.com/weirstream/weir/internal/version"
 )
-
-// format is the version of the control topic's values, and their first byte.
-const format = 1
 
 // control is what a pipeline's workers must agree on, kept in a compacted topic of one partition.
 //
@@ -43,7 +42,8 @@ func newControl(client broker.Client, id string) *control {
 	return &control{client: client, topic: NamesOf(id).Control, values: map[string][]byte{}}
 }
 
-// refresh reads what has been written since it was last called.
+// refresh reads what has been written since it was last called. Each value starts with its format,
+// and one that is newer fails it, whatever its key.
 func (c *control) refresh(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -51,7 +51,11 @@ func (c *control) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var unreadable error
 	err = readRange(ctx, c.client, broker.Partition{Topic: c.topic}, c.next, ends[0], func(r *connect.Record) {
+		if len(r.Value) > 0 && unreadable == nil {
+			unreadable = version.Check("topic "+c.topic, uint64(r.Value[0]))
+		}
 		key, _, isPinned := strings.Cut(string(r.Key), "#")
 		if !isPinned || c.values[key] == nil {
 			c.values[key] = r.Value
@@ -60,7 +64,7 @@ func (c *control) refresh(ctx context.Context) error {
 	if errors.Is(err, broker.ErrOutOfRange) {
 		return fmt.Errorf("records have been deleted from topic %s, which must keep them all: start over with the reset command or a new id", c.topic)
 	}
-	if err == nil {
+	if err = cmp.Or(err, unreadable); err == nil {
 		c.next = ends[0]
 	}
 	return err
@@ -112,11 +116,8 @@ func lookUp[V any](c *control, key string) (*V, error) {
 	c.mu.Lock()
 	data := c.values[key]
 	c.mu.Unlock()
-	switch {
-	case len(data) == 0:
+	if len(data) == 0 {
 		return nil, nil
-	case data[0] != format:
-		return nil, fmt.Errorf("topic %s has format %d, and this release of Weir knows only format %d: run a newer one", c.topic, data[0], format)
 	}
 	value := new(V)
 	if err := codec.CBOR[V]().Decode(data[1:], value); err != nil {
@@ -126,7 +127,7 @@ func lookUp[V any](c *control, key string) (*V, error) {
 }
 
 func put[V any](ctx context.Context, c *control, key string, value *V) error {
-	data, err := codec.CBOR[V]().Encode([]byte{format}, value)
+	data, err := codec.CBOR[V]().Encode([]byte{version.Format}, value)
 	if err != nil {
 		return err
 	}
@@ -158,6 +159,9 @@ func CompleteVisitor(ctx context.Context, client broker.Client, id, step string)
 	if _, err := client.Describe(ctx, c.topic); errors.Is(err, broker.ErrNoTopic) {
 		return neverRan(id)
 	} else if err != nil {
+		return err
+	}
+	if err := c.refresh(ctx); err != nil {
 		return err
 	}
 	return put(ctx, c, completeKey+step, new(true))

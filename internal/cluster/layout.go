@@ -13,6 +13,7 @@ import (
 	"github.com/weirstream/weir/internal/catalog"
 	"github.com/weirstream/weir/internal/local"
 	"github.com/weirstream/weir/internal/plan"
+	"github.com/weirstream/weir/internal/version"
 )
 
 // A layout is all of a pipeline that shows in its topics. Only workers of one layout run together.
@@ -32,7 +33,7 @@ type shuffleLayout struct {
 func layoutOf(p *plan.Bound) *layout {
 	l, hash := new(layout), xxh3.New()
 	note := func(values ...any) { _, _ = fmt.Fprintf(hash, "%#v\n", values) } // a hash takes anything
-	note(format, p.Names().Sources)
+	note(version.Format, p.Names().Sources)
 	for _, shuffle := range p.Shuffles {
 		s := shuffleLayout{Name: shuffle.Name, Keys: shuffle.Sender.Keys.Shape(), Records: shuffle.Layout()}
 		for _, info := range shuffle.Step.States {

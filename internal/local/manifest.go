@@ -9,12 +9,10 @@ import (
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/store"
 	"github.com/weirstream/weir/internal/task"
+	"github.com/weirstream/weir/internal/version"
 )
 
-// format is the version of all that the runtime stores. It is the first byte of the manifest.
-const format = 1
-
-// A manifest describes a committed epoch.
+// A manifest describes a committed epoch. It is stored after a byte with the format.
 type manifest struct {
 	ID          string
 	Incarnation uint64
@@ -55,9 +53,10 @@ func loadManifest(view store.View, id string, incarnation uint64) (m manifest, e
 		return manifest{ID: id, Incarnation: incarnation, Clock: instant.None}, nil
 	case len(data) == 0:
 		err = errors.New("its manifest is empty")
-	case data[0] != format:
-		return m, fmt.Errorf("the state has format %d, and this release of Weir knows only format %d: run a newer one", data[0], format)
 	default:
+		if err := version.Check("the state", uint64(data[0])); err != nil {
+			return m, err
+		}
 		err = manifestCodec.Decode(data[1:], &m)
 	}
 	if err != nil {
@@ -67,6 +66,14 @@ func loadManifest(view store.View, id string, incarnation uint64) (m manifest, e
 		return m, fmt.Errorf("the state belongs to pipeline %q, not to %q: give each its own", m.ID, id)
 	}
 	return m, nil
+}
+
+// CheckEntry fails if an entry of a store is the manifest of a newer format. what names the store.
+func CheckEntry(what string, key, value []byte) error {
+	if len(key) != store.PrefixBytes || store.PrefixOf(key) != store.Manifest || len(value) == 0 {
+		return nil
+	}
+	return version.Check(what, uint64(value[0]))
 }
 
 // CheckOwner fails unless a store is the given pipeline's, or has yet to commit anything.
@@ -87,7 +94,7 @@ func CheckOwner(view store.View, id string) error {
 }
 
 func (m *manifest) save(changes *store.Changes) error {
-	buffer, err := manifestCodec.Encode(append(changes.Begin(store.Manifest, nil), format), m)
+	buffer, err := manifestCodec.Encode(append(changes.Begin(store.Manifest, nil), version.Format), m)
 	if err == nil {
 		changes.End(buffer)
 	}

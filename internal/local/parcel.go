@@ -10,6 +10,7 @@ import (
 	"github.com/weirstream/weir/internal/pack"
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
+	"github.com/weirstream/weir/internal/version"
 )
 
 // A Parcel is messages from one share to another, as one record of the log.
@@ -32,7 +33,7 @@ func wrap(parcels []Parcel, from, to, shares int, queue []task.Message) []Parcel
 	first := len(parcels)
 	add := func(m task.Message, records int, body []byte) {
 		if len(parcels) == first || len(parcels[len(parcels)-1].Data)+len(body) > parcelBytes {
-			parcels = append(parcels, Parcel{to, binary.AppendUvarint([]byte{format}, uint64(from))})
+			parcels = append(parcels, Parcel{to, binary.AppendUvarint([]byte{version.Format}, uint64(from))})
 		}
 		data := &parcels[len(parcels)-1].Data
 		*data = pack.AppendString(pack.AppendString(*data, m.Edge.Name), m.Edge.From[m.Sender/shares].Name)
@@ -91,8 +92,8 @@ type parcel struct {
 // EachMessage visits the messages in a parcel's bytes. It returns the index of the share that sent them.
 func EachMessage(data []byte, visit func(edge, stage string, records int, body []byte)) (from int, err error) {
 	r := pack.Reader{Rest: data}
-	if version := r.Uvarint(); version != format && r.Err == nil {
-		return 0, fmt.Errorf("they have format %d, and this release of Weir knows only format %d: run a newer one", version, format)
+	if err := version.Check("a record of the shuffle topic", r.Uvarint()); err != nil {
+		return 0, cmp.Or(r.Err, err)
 	}
 	from = int(min(r.Uvarint(), 1<<16))
 	for len(r.Rest) > 0 {

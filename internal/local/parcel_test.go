@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirstream/weir/internal/plan"
 	"github.com/weirstream/weir/internal/task"
+	"github.com/weirstream/weir/internal/version"
 	"github.com/weirstream/weir/spec"
 )
 
@@ -60,8 +61,8 @@ func FuzzAParcelIsRefusedOrCanBeReadToItsEnd(f *testing.F) {
 	for end := range len(whole) + 1 {
 		f.Add(whole[:end], uint8(end))
 	}
-	f.Add([]byte{format + 1, 0}, uint8(0))
-	f.Add(slices.Concat([]byte{format, parcelShares}, whole[2:]), uint8(0))
+	f.Add([]byte{version.Format + 1, 0}, uint8(0))
+	f.Add(slices.Concat([]byte{version.Format, parcelShares}, whole[2:]), uint8(0))
 	f.Fuzz(func(t *testing.T, data []byte, limit uint8) {
 		p, err := unwrap(pipeline, data)
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // ownName matches the files that a store makes.
-var ownName = regexp.MustCompile(`^(LOCK|(MANIFEST|OPTIONS)-\d+|marker\.[\w.-]+|` + stagedPrefix + `\d+|(temporary\.)?\d{6,}\.(sst|log|blob|dbtmp))$`)
+var ownName = regexp.MustCompile(`^(LOCK|(MANIFEST|OPTIONS)-\d+|marker\.[\w.-]+|(` + stagedPrefix + `|` + formatPrefix + `)\d+|(temporary\.)?\d{6,}\.(sst|log|blob|dbtmp))$`)
 
 // Exists reports whether a folder holds a store, even a damaged one, and changes nothing.
 func Exists(dir string) bool {

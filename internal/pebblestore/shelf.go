@@ -33,6 +33,9 @@ func OpenShelf(dir string, isTemporary bool) (*Shelf, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := markFormat(vfs.Default, dir); err != nil {
+		return nil, cmp.Or(describe(dir, err), lock.Close())
+	}
 	path := filepath.Join(dir, "name")
 	name, err := os.ReadFile(path)
 	if len(name) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {

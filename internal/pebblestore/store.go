@@ -72,6 +72,11 @@ func Open(dir string, config Options) (*Store, error) {
 	}
 	s.options = s.pebbleOptions()
 	err = s.guard(func() (err error) {
+		if !config.ReadOnly {
+			if err := markFormat(config.FS, dir); err != nil {
+				return err
+			}
+		}
 		if s.db, err = pebble.Open(dir, s.options); err != nil {
 			return markLostFiles(err)
 		}
@@ -87,8 +92,11 @@ func Open(dir string, config Options) (*Store, error) {
 	return s, nil
 }
 
-// lockFolder makes the folder if need be.
+// lockFolder makes the folder if need be. It refuses a newer format first, since taking the lock writes.
 func lockFolder(files vfs.FS, dir string) (*pebble.Lock, error) {
+	if err := checkFormat(files, dir); err != nil {
+		return nil, err
+	}
 	if err := makeDurably(files, dir); err != nil {
 		return nil, describe(dir, err)
 	}
@@ -114,7 +122,11 @@ func makeDurably(files vfs.FS, dir string) error {
 	if err := files.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	folder, err := files.OpenDir(parent)
+	return syncFolder(files, parent)
+}
+
+func syncFolder(files vfs.FS, dir string) error {
+	folder, err := files.OpenDir(dir)
 	if err != nil {
 		return err
 	}
