@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir/bench/workload"
+	"github.com/weirstream/weir/internal/headroom"
 )
 
 // orderVariable makes this program a child, and holds its order as JSON.
@@ -54,6 +55,7 @@ func obey(encoded string) (err error) {
 		}
 	}
 	runtime.GC()
+	go headroom.Keep(context.Background()) // as app.Main does
 	if o.Profile != "" {
 		stop, errStart := startProfile(o.Profile)
 		if errStart != nil {

@@ -140,7 +140,7 @@ func (d *definition[K, T, A, R]) feedThroughCombiner(keyed plan.Keyed[K, T], acc
 }
 
 // closes returns the watermark from which a record of some time is late.
-func (w Windows) closes(c cutter, at int64) int64 {
+func (w *Windows) closes(c *cutter, at int64) int64 {
 	if w.isSession {
 		return at + 1
 	}

@@ -39,6 +39,7 @@ type combiner[K, T, A any] struct {
 	hashes  []uint32
 	keys    []byte
 	ends    []int
+	slots   []state.Slot
 }
 
 // An extent is the times of the first and the last of some records.
@@ -81,15 +82,10 @@ func (c *combiner[K, T, A]) receive(b *task.Batch[T]) error {
 		if err := c.assign(b, from, min(from+state.WarmBatch, len(b.Values))); err != nil {
 			return err
 		}
-		c.parts.Warm(c.hashes)
-		start := 0
+		c.slots = c.parts.Place(c.slots[:0], c.hashes, c.keys, c.ends)
 		for n, i := range c.indexes {
-			key := c.keys[start:c.ends[n]]
-			slot := c.parts.Find(c.hashes[n], key)
-			if slot == state.NoSlot {
-				slot = c.parts.Insert(c.hashes[n], key)
-			}
-			if c.Meta, start = &b.Metas[i], c.ends[n]; c.windows.isSession {
+			slot := c.slots[n]
+			if c.Meta = &b.Metas[i]; c.windows.isSession {
 				c.widen(slot, c.Meta.Time)
 			}
 			if c.add(c.parts.Value(slot), &b.Values[i], c.Meta); c.Task.Traces(c.Meta) && len(c.links[slot]) < mostLinks*span.RefBytes {
@@ -122,7 +118,7 @@ func (c *combiner[K, T, A]) assign(b *task.Batch[T], from, to int) (err error) {
 		if c.gate != nil {
 			// Most records are in the slice of the one before.
 			if at := max(meta.Time, instant.Min); at < slice || at >= slice+c.cutter.slice || c.windows.isSession {
-				slice, closes = c.cutter.sliceOf(at), c.windows.closes(c.cutter, at)
+				slice, closes = c.cutter.sliceOf(at), c.windows.closes(&c.cutter, at)
 			}
 			var inTime bool
 			if inTime, err = c.gate.Admit(value, meta, closes); !inTime {
@@ -132,10 +128,14 @@ func (c *combiner[K, T, A]) assign(b *task.Batch[T], from, to int) (err error) {
 		c.closes = min(c.closes, closes)
 		timed := state.AppendTime(c.keys, slice)
 		var key []byte
-		if _, key, err = c.keyer.Key(c.Task, timed, value, meta); len(key) > len(timed) {
+		if _, key, err = c.keyer.Unrouted(c.Task, timed, value, meta); len(key) > len(timed) {
 			c.keys, c.indexes, c.ends = key, append(c.indexes, i), append(c.ends, len(key))
-			c.hashes = append(c.hashes, state.QueueHash(slice, uint32(keys.RouteOf(key[len(timed):]))))
 		}
+	}
+	start := 0
+	for _, end := range c.ends {
+		key := c.keys[start:end]
+		c.hashes, start = append(c.hashes, state.QueueHash(state.TimeOf(key), uint32(keys.SetRoute(key[state.TimeBytes:])))), end
 	}
 	return err
 }

@@ -81,7 +81,7 @@ func (o *operator[K, T, A, R]) receiveRecords(gate *task.Gate[T], b *task.Keyed[
 		at := o.Task.Turn.Now
 		if gate != nil {
 			at = o.Meta.Time
-			if inTime, err := gate.Admit(o.record, o.Meta, o.closes(o.cutter, max(at, instant.Min))); err != nil {
+			if inTime, err := gate.Admit(o.record, o.Meta, o.closes(&o.cutter, max(at, instant.Min))); err != nil {
 				return err
 			} else if !inTime {
 				continue
@@ -101,7 +101,7 @@ func (o *operator[K, T, A, R]) receiveParts(b *task.Keyed[plan.NoKey, A]) error 
 		times := extent{b.Metas[i].Mark, b.Metas[i].Time}
 		if o.onClock {
 			times = extent{o.Task.Turn.Now, o.Task.Turn.Now}
-		} else if o.closes(o.cutter, times.first) <= closed {
+		} else if o.closes(&o.cutter, times.first) <= closed {
 			// Only a source that was added to a running pipeline can be so far behind.
 			meta := task.Unparented(o.Node.Salt, o.Key, o.Task.NextInSequence())
 			meta.Time, meta.Mark = times.first, closed

@@ -131,6 +131,8 @@ type cutter struct {
 	size, slide, offset int64
 	// No window starts or ends inside a slice. In sessions, no slice has a gap inside it.
 	slice int64
+	// Windows end so long after the multiples of slide.
+	phase int64
 }
 
 func (w Windows) cutter() cutter {
@@ -138,16 +140,16 @@ func (w Windows) cutter() cutter {
 	for rest := c.size % c.slice; rest != 0; {
 		c.slice, rest = rest, c.slice%rest
 	}
+	c.phase = (c.offset + c.size) % c.slide
 	return c
 }
 
 // sliceOf returns the start of the slice that holds a time.
-func (c cutter) sliceOf(at int64) int64 { return instant.Floor(at-c.offset, c.slice) + c.offset }
+func (c *cutter) sliceOf(at int64) int64 { return instant.Floor(at-c.offset, c.slice) + c.offset }
 
 // firstEnd returns the end of the earliest window that holds a time.
-func (c cutter) firstEnd(at int64) int64 {
-	phase := (c.offset + c.size) % c.slide
-	return instant.Floor(at-phase, c.slide) + phase + c.slide
+func (c *cutter) firstEnd(at int64) int64 {
+	return instant.Floor(at-c.phase, c.slide) + c.phase + c.slide
 }
 
 // A Result is the aggregate of one key's records in one window. Its event time is the window's last

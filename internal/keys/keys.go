@@ -161,7 +161,11 @@ func (l *Layout) decode(src []byte, key unsafe.Pointer) []byte {
 		p, n := unsafe.Add(key, f.offset), f.encodedLen(src)
 		switch f.kind {
 		case text:
-			*(*string)(p) = strings.ReplaceAll(string(src[:n-len(stringEnd)]), string(escapedZero), "\x00")
+			s := string(src[:n-len(stringEnd)])
+			if bytes.IndexByte(src, 0) < len(s) {
+				s = strings.ReplaceAll(s, string(escapedZero), "\x00")
+			}
+			*(*string)(p) = s
 		case signed:
 			put(p, f.size, binary.BigEndian.Uint64(src)^1<<63)
 		case unsigned:

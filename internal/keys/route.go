@@ -24,6 +24,9 @@ const (
 // RouteOf returns the route of a routed key.
 func RouteOf(routed []byte) Route { return Route(binary.BigEndian.Uint32(routed)) }
 
+// RouteFor returns the route of a key's encoding.
+func RouteFor(encoded []byte) Route { return Route(xxh3.Hash(encoded) >> 32) }
+
 // Task returns which of a stage's tasks owns the route.
 func (r Route) Task(tasks int) int { return int(r>>24) * tasks / Groups }
 
@@ -38,9 +41,20 @@ func (c Codec[K]) AppendRouted(dst []byte, key *K) ([]byte, Route) {
 func (l *Layout) appendRouted(dst []byte, key unsafe.Pointer) ([]byte, Route) {
 	start := len(dst)
 	dst = l.append(append(dst, 0, 0, 0, 0), key)
-	route := Route(xxh3.Hash(dst[start+RouteBytes:]) >> 32)
-	binary.BigEndian.PutUint32(dst[start:], uint32(route))
-	return dst, route
+	return dst, SetRoute(dst[start:])
+}
+
+// AppendUnrouted is AppendRouted, but leaves the route for [SetRoute]. Hashing bytes that have just been
+// written stalls the processor, so it pays to encode many keys first.
+func (c Codec[K]) AppendUnrouted(dst []byte, key *K) []byte {
+	return c.append(append(dst, 0, 0, 0, 0), unsafe.Pointer(key))
+}
+
+// SetRoute completes a routed key.
+func SetRoute(routed []byte) Route {
+	route := RouteFor(routed[RouteBytes:])
+	binary.BigEndian.PutUint32(routed, uint32(route))
+	return route
 }
 
 // RoutedValue returns the routed form of a key that is not known to have the layout's type.

@@ -124,9 +124,9 @@ type worker struct {
 	turn  task.Turn
 	err   error
 	// hasRun says that it has run in the open epoch, and timers counts those that it handled.
-	hasRun                    bool
-	timers                    int
-	bytes, dirtyBytes, grewBy int64
+	hasRun                                bool
+	timers                                int
+	bytes, dirtyBytes, spareBytes, grewBy int64
 	// changes, checkpoint and tally are those of its last seal.
 	changes    store.Changes
 	checkpoint task.Checkpoint

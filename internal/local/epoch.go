@@ -62,31 +62,43 @@ func (e *Engine) isFull() bool {
 			return true
 		}
 	}
-	// One epoch's changes are pinned while the next makes its own, so each gets half the budget.
-	return e.epoch.records >= limit.records || held >= int(runtime.EpochBytes) || dirty > int64(runtime.StateBudget)/2
+	// One epoch's changes are pinned while the next makes its own, so each gets half the budget. Their
+	// encoding and its sorting come on top of the budget, and so must not grow with it.
+	const mostDirty = 128 << 20
+	return e.epoch.records >= limit.records || held >= int(runtime.EpochBytes) || dirty > min(int64(runtime.StateBudget)/2, mostDirty)
 }
 
 // trim evicts from each task's cache in proportion, and reports whether they now fit the budget.
 func (e *Engine) trim() bool {
 	budget := int64(e.Pipeline.Spec.Runtime.StateBudget)
-	cached := func() (total int64) {
-		for _, w := range e.workers {
-			total += w.bytes
-		}
-		return total
+	cached, spare := e.cached()
+	if cached > budget {
+		e.tendCaches(func(w *worker) { w.Space.Trim(int64(float64(w.bytes) / float64(cached) * float64(budget))) })
+		cached, spare = e.cached()
 	}
-	total := cached()
-	if total <= budget {
-		return true
+	// A table keeps the room of what it has lost, to grow into again, until others need that.
+	if spare > 0 && cached+spare > budget+min(budget/4, 64<<20) {
+		e.tendCaches(func(w *worker) { w.Space.Shrink() })
 	}
+	return cached <= budget
+}
+
+func (e *Engine) cached() (used, spare int64) {
+	for _, w := range e.workers {
+		used, spare = used+w.bytes, spare+w.spareBytes
+	}
+	return used, spare
+}
+
+func (e *Engine) tendCaches(tend func(*worker)) {
 	e.Scheduler.All(len(e.workers), func(i int) {
-		w := e.workers[i]
-		w.err = w.Guard(func() {
-			w.Space.Trim(int64(float64(w.bytes) / float64(total) * float64(budget)))
-			w.measure()
-		})
+		if w := e.workers[i]; w.err == nil {
+			w.err = w.Guard(func() {
+				tend(w)
+				w.measure()
+			})
+		}
 	})
-	return cached() <= budget
 }
 
 func (e *Engine) firstError() error {

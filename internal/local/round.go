@@ -100,7 +100,7 @@ func (w *worker) run() {
 func (w *worker) measure() {
 	before := w.dirtyBytes
 	w.bytes, w.dirtyBytes = w.Space.Bytes()
-	w.grewBy = w.dirtyBytes - before
+	w.grewBy, w.spareBytes = w.dirtyBytes-before, w.Space.Spare()
 }
 
 // collect moves a round's results along. Tasks are taken in order, which keeps the order of a

@@ -55,7 +55,7 @@ func (e *Engine) play(move Move) (worked bool, err error) {
 	e.calls.waits = nil // the simulation runs the calls in its own time
 	for i := 0; move.Evict && i < len(e.workers); i++ {
 		w := e.workers[i]
-		if err := w.Guard(func() { w.Space.Trim(0) }); err != nil {
+		if err := w.Guard(func() { w.Space.Trim(0); w.Space.Shrink() }); err != nil {
 			return false, err
 		}
 	}

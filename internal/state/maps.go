@@ -56,6 +56,8 @@ func OpenMaps[V any](space *Space, def Table[V]) *Maps[V] {
 	m.init(space, def, Entries)
 	m.keyOf = m.Key
 	m.heads = openValues(space, Table[head]{Name: def.Name, Keys: def.Keys, Format: Format[head]{Codec: headCodec{}, Trusted: true}}, Heads)
+	const memberBytes, orderBytes = 24, 48
+	m.bytesBeside, m.heads.bytesBeside = memberBytes, orderBytes
 	m.expiry = openExpiry(&m.table, m)
 	space.caches = append(space.caches, m)
 	return m
@@ -213,10 +215,9 @@ func (m *Maps[V]) recycle() {
 }
 
 func (m *Maps[V]) bytes() (all, changed int64) {
-	const orderBytes, memberBytes = 48, 24
 	all, changed = m.table.bytes()
 	allHeads, changedHeads := m.heads.bytes()
-	return all + allHeads + int64(m.heads.count)*orderBytes + int64(m.count)*memberBytes, changed + changedHeads
+	return all + allHeads, changed + changedHeads
 }
 
 // evict drops whole maps, or all that is not pinned of them.

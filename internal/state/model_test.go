@@ -227,7 +227,9 @@ func (t *trial) act() {
 		t.commit()
 	case 4, 5:
 		all, _ := t.space.Bytes()
-		t.space.Trim(t.random.Int64N(all + 1))
+		if t.space.Trim(t.random.Int64N(all + 1)); t.random.IntN(2) == 0 {
+			t.space.Shrink()
+		}
 	case 6:
 		t.open()
 	case 7:

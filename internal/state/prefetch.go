@@ -27,7 +27,12 @@ func (v *Values[V]) Prefetch(routes []uint32, keys RoutedKeys) {
 		}
 	}
 	slices.Sort(missing)
-	for _, word := range missing {
+	for n, word := range missing {
+		if n%WarmBatch == 0 {
+			for _, ahead := range missing[n:min(n+WarmBatch, len(missing))] {
+				v.warmBeyond(uint32(ahead >> 32))
+			}
+		}
 		v.lookup(keys.Routed(int(uint32(word))))
 	}
 	v.lookups, v.missing = 0, missing

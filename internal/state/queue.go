@@ -34,7 +34,8 @@ func OpenQueue[V any](space *Space, def Table[V]) *Queue[V] { return openQueue(s
 func openQueue[V any](space *Space, def Table[V], part Part) *Queue[V] {
 	q := &Queue[V]{horizon: []byte{}}
 	q.init(space, def, part)
-	q.keyStart, q.heap.keyOf = TimeBytes, q.Key
+	const heapBytes = 36 // an entry's place in the heap, and in a sort of it
+	q.keyStart, q.heap.keyOf, q.bytesBeside = TimeBytes, q.Key, heapBytes
 	q.loadPage()
 	space.caches = append(space.caches, q)
 	return q

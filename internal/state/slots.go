@@ -9,8 +9,8 @@ import (
 )
 
 // Slots is a hash table from bytes to values of type V. It beats a Go map here in three ways:
-// short keys lie inside their entries, where the collector need not look; entries never move,
-// so a pointer to a value stays good; and a batch of look-ups can overlap its cache misses.
+// short keys lie inside their entries, where the collector need not look; entries move only
+// on request, so a pointer to a value stays good; and a batch of look-ups can overlap its cache misses.
 // The zero value is empty.
 type Slots[V any] struct {
 	// Each word of index is a hash in the high half and a slot plus one in the low half, or zero.
@@ -111,13 +111,7 @@ func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
 	if len(key) <= inlineBytes {
 		e.keyLen = uint8(copy(e.inline[:], key))
 	} else {
-		for int(slot/pageSlots) >= len(s.longKeys) {
-			s.longKeys = append(s.longKeys, nil)
-		}
-		if s.longKeys[slot/pageSlots] == nil {
-			s.longKeys[slot/pageSlots] = new([pageSlots][]byte)
-		}
-		long := &s.longKeys[slot/pageSlots][slot%pageSlots]
+		long := s.longKeyAt(slot)
 		e.keyLen, *long = longKey, append((*long)[:0], key...)
 		s.otherBytes += longKeyBytes(*long)
 	}
@@ -134,6 +128,16 @@ func (s *Slots[V]) Insert(hash uint32, key []byte) Slot {
 	return slot
 }
 
+func (s *Slots[V]) longKeyAt(slot Slot) *[]byte {
+	for int(slot/pageSlots) >= len(s.longKeys) {
+		s.longKeys = append(s.longKeys, nil)
+	}
+	if s.longKeys[slot/pageSlots] == nil {
+		s.longKeys[slot/pageSlots] = new([pageSlots][]byte)
+	}
+	return &s.longKeys[slot/pageSlots][slot%pageSlots]
+}
+
 const longestKeptKey = 128
 
 func longKeyBytes(key []byte) int64 { return int64(cap(key)) + int64(unsafe.Sizeof(key)) }
@@ -142,6 +146,10 @@ func indexWord(hash uint32, slot Slot) uint64 { return uint64(hash)<<32 | uint64
 
 func (s *Slots[V]) allocate() Slot {
 	if last := len(s.free) - 1; last >= 0 {
+		const ahead = 32 // free slots lie all over memory too
+		if last%ahead == ahead-1 {
+			s.touch(s.free[last+1-ahead:])
+		}
 		slot := s.free[last]
 		s.free = s.free[:last]
 		return slot
@@ -189,7 +197,7 @@ func (s *Slots[V]) recycle() {
 		e := s.at(slot)
 		e.value = zero
 		if e.keyLen == longKey {
-			key := &s.longKeys[slot/pageSlots][slot%pageSlots]
+			key := s.longKeyAt(slot)
 			if s.otherBytes -= longKeyBytes(*key); cap(*key) > longestKeptKey {
 				*key = nil
 			}
@@ -236,34 +244,57 @@ func (s *Slots[V]) Warm(hashes []uint32) {
 	s.warm(hashes, &found)
 }
 
+// Place finds or adds up to [WarmBatch] keys, which lie one after another and end at the given
+// places, and appends their slots to dst.
+func (s *Slots[V]) Place(dst []Slot, hashes []uint32, keys []byte, ends []int) []Slot {
+	var found [WarmBatch]Slot
+	isWarm, start := s.warm(hashes, &found) != nil, 0
+	for n, hash := range hashes {
+		key, slot := keys[start:ends[n]], found[n]
+		if start = ends[n]; !isWarm || s.at(slot).flags&used == 0 || string(s.Key(slot)) != string(key) {
+			if slot = s.Find(hash, key); slot == NoSlot {
+				slot = s.Insert(hash, key)
+			}
+		}
+		dst = append(dst, slot)
+	}
+	return dst
+}
+
+// warmHome starts to load the place of a hash in the index.
+func (s *Slots[V]) warmHome(hash uint32) { s.warmed += uint32(s.index[hash&uint32(len(s.index)-1)]) }
+
 // warm returns the slots that it has warmed, which are likely to be those of the hashes.
 func (s *Slots[V]) warm(hashes []uint32, found *[WarmBatch]Slot) []Slot {
 	const fitsInCache = 4096
 	if s.count < fitsInCache {
 		return nil
 	}
-	var sum uint32
-	mask := uint32(len(s.index) - 1)
-	for _, hash := range hashes {
-		sum += uint32(s.index[hash&mask])
-	}
+	index, mask := s.index, uint32(len(s.index)-1)
+	// Looking at two places misses a few entries, but needs no branch, which would often be mispredicted.
 	for n, hash := range hashes {
-		i := hash & mask
-		for s.index[i] != 0 && uint32(s.index[i]>>32) != hash {
-			i = (i + 1) & mask
+		word, next, slot := index[hash&mask], index[(hash+1)&mask], uint32(1)
+		if uint32(next>>32) == hash {
+			slot = uint32(next)
 		}
-		found[n] = max(Slot(uint32(s.index[i]))-1, 0)
-	}
-	for _, slot := range found[:len(hashes)] {
-		e := s.at(slot)
-		const line = 64
-		for offset := uintptr(0); offset < min(unsafe.Sizeof(*e)-1, 2*line); offset += line {
-			sum += uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), offset)))
+		if uint32(word>>32) == hash {
+			slot = uint32(word)
 		}
-		sum += uint32(*(*byte)(unsafe.Add(unsafe.Pointer(e), min(unsafe.Sizeof(*e)-1, 2*line))))
+		found[n] = max(Slot(slot)-1, 0)
 	}
-	s.warmed = sum // or the compiler drops the loads
+	s.touch(found[:len(hashes)])
 	return found[:len(hashes)]
+}
+
+func (s *Slots[V]) touch(slots []Slot) {
+	const line = 64
+	var sum byte
+	last := min(unsafe.Sizeof(entry[V]{})-1, 2*line)
+	for _, slot := range slots {
+		e := unsafe.Pointer(s.at(slot))
+		sum += *(*byte)(e) + *(*byte)(unsafe.Add(e, last/2)) + *(*byte)(unsafe.Add(e, last))
+	}
+	s.warmed += uint32(sum) // or the compiler drops the loads
 }
 
 func routeHash(routed []byte) uint32 { return binary.BigEndian.Uint32(routed) }

@@ -45,6 +45,8 @@ type cache interface {
 	recycle()
 	bytes() (all, dirty int64)
 	evict(fraction float64)
+	spare() int64
+	shrink()
 }
 
 // NewSpace returns the state of one of a stage's tasks.

@@ -26,6 +26,8 @@ type table[V any] struct {
 	buried []Slot
 	leases []lease
 	hand   Slot
+	// bytesBeside is what the table's owner keeps for each entry.
+	bytesBeside int64
 
 	// A value that points to other memory is charged twice the size of its encoding. So many of the
 	// changed ones have been charged, and come to so many bytes.
@@ -138,12 +140,7 @@ func (t *table[V]) seal(changes *store.Changes) {
 	changes.Grow(len(t.changed), inlineBytes)
 	// Where much has changed, a pass in the order of memory is quicker than one in that of the changes.
 	if len(t.changed) > int(t.end)/8 {
-		t.changed = t.changed[:0]
-		for slot := range t.end {
-			if t.at(slot).flags&dirty != 0 {
-				t.changed = append(t.changed, slot)
-			}
-		}
+		t.listChanged()
 	}
 	for _, slot := range t.changed {
 		e := t.at(slot)
@@ -170,13 +167,25 @@ func (t *table[V]) seal(changes *store.Changes) {
 	t.changed, t.measured, t.changedBytes = t.changed[:0], 0, 0
 }
 
-func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
-	var l lease
-	if t.Format.TTL != 0 {
-		l = *t.lease(slot)
+func (t *table[V]) listChanged() {
+	t.changed = t.changed[:0]
+	for slot := range t.end {
+		if t.at(slot).flags&dirty != 0 {
+			t.changed = append(t.changed, slot)
+		}
 	}
+}
+
+func (t *table[V]) leaseOrNone(slot Slot) lease {
+	if t.Format.TTL == 0 {
+		return lease{}
+	}
+	return *t.lease(slot)
+}
+
+func (t *table[V]) put(changes *store.Changes, slot Slot, e *entry[V]) {
 	key := t.Key(slot)
-	buffer, err := t.Format.encode(changes.Begin(t.prefix, key), &e.value, l)
+	buffer, err := t.Format.encode(changes.Begin(t.prefix, key), &e.value, t.leaseOrNone(slot))
 	if err != nil {
 		t.fail(key, fmt.Errorf("cannot encode the value: %w", err))
 	}
@@ -241,12 +250,14 @@ func (t *table[V]) encodedBytes(value *V) int {
 	return len(t.space.storeKey)
 }
 
+// indexBytes is an entry's usual share of the index and of the lists of slots.
+const indexBytes = 28
+
 func (t *table[V]) bytes() (all, changed int64) {
-	const indexBytes = 24
 	if t.indirect {
 		t.measure()
 	}
-	each := int64(unsafe.Sizeof(entry[V]{})) + indexBytes
+	each := int64(unsafe.Sizeof(entry[V]{})) + indexBytes + t.bytesBeside
 	if t.Format.TTL != 0 {
 		each += leaseBytes
 	}
@@ -254,11 +265,11 @@ func (t *table[V]) bytes() (all, changed int64) {
 }
 
 // sweep offers drop the entries that have not been used lately, as a clock hand passes them, until
-// it has dropped n or been offered all.
-func (t *table[V]) sweep(n int, drop func(Slot, *entry[V]) int) {
+// it has dropped n, which it reports, or been offered all.
+func (t *table[V]) sweep(n int, drop func(Slot, *entry[V]) int) bool {
 	for range 2 * t.end {
 		if n <= 0 {
-			return
+			break
 		}
 		t.hand = (t.hand + 1) % t.end
 		if e := t.at(t.hand); e.flags&recent != 0 {
@@ -267,6 +278,7 @@ func (t *table[V]) sweep(n int, drop func(Slot, *entry[V]) int) {
 			n -= drop(t.hand, e)
 		}
 	}
+	return n <= 0
 }
 
 func share(count int, fraction float64) int { return int(float64(count)*fraction) + 1 }

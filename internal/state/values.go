@@ -13,6 +13,7 @@ type Values[V any] struct {
 	// complete says that every stored key is cached, so that a miss needs no read.
 	complete bool
 	evicted  evictedSet
+	cold     coldCache
 	expiry   *expiry[V]
 	// unread is where reading ahead goes on from, and misses is what has been paid towards that.
 	// It is nil once the state has proved too large for the cache.
@@ -72,11 +73,21 @@ func (v *Values[V]) readAhead() {
 
 // lookup returns the slot that says whether a key has a value, or NoSlot if it has none.
 func (v *Values[V]) lookup(key []byte) Slot {
-	hash := routeHash(key)
-	slot := v.Find(hash, key)
 	v.lookups++
-	if slot != NoSlot || v.complete || v.evicted.lacks(key) {
+	if slot := v.Find(routeHash(key), key); slot != NoSlot || v.complete {
 		return slot
+	}
+	return v.fetch(key)
+}
+
+// fetch is lookup for a key that has no slot.
+func (v *Values[V]) fetch(key []byte) (slot Slot) {
+	hash := routeHash(key)
+	if v.evicted.lacks(hash) {
+		return NoSlot
+	}
+	if data, found := v.cold.take(key); found {
+		return v.adopt(hash, key, data)
 	}
 	if v.Rows != nil {
 		slot = v.Insert(hash, key)
@@ -148,7 +159,69 @@ func (v *Values[V]) StoredKeys(after []byte, limit int) [][]byte {
 	return found
 }
 
-func (v *Values[V]) evict(fraction float64) { v.sweep(share(v.count, fraction), v.drop) }
+func (v *Values[V]) bytes() (all, changed int64) {
+	all, changed = v.table.bytes()
+	return all + v.cold.bytes() + v.evicted.bytes(), changed
+}
+
+// evict lets the cold cache grow to most of the state's memory. What is left holds the values that are
+// pinned, and those most in use.
+func (v *Values[V]) evict(fraction float64) {
+	const coldShare = 0.7
+	all, _ := v.bytes()
+	target := (1 - fraction) * float64(all)
+	if v.Rows == nil {
+		v.cold.setRoom(int64(coldShare * target))
+	}
+	if float64(v.evicted.bytes()) > target/2 {
+		v.evicted = nil
+	}
+	// The cold cache takes back a part of what each pass frees.
+	for enough, hasMore := target+fraction*float64(all)/8, true; hasMore; {
+		decoded, _ := v.table.bytes()
+		if all, _ = v.bytes(); float64(all) <= enough && target > 0 {
+			return
+		}
+		hasMore = v.demote(share(v.count, (float64(all)-target)/float64(max(decoded, 1))))
+	}
+}
+
+// demote drops so many values, and reports whether it could.
+func (v *Values[V]) demote(n int) bool {
+	// Each value that leaves goes to three places all over memory, so many go at once.
+	var few [WarmBatch]Slot
+	leaving := few[:0]
+	dropAll := func() {
+		for _, slot := range leaving {
+			v.warmHome(v.at(slot).hash)
+			v.warmBeyond(v.at(slot).hash)
+		}
+		for _, slot := range leaving {
+			v.drop(slot, v.at(slot))
+		}
+		leaving = leaving[:0]
+	}
+	defer dropAll()
+	return v.sweep(n, func(slot Slot, e *entry[V]) int {
+		if len(leaving) > 0 && slot <= leaving[len(leaving)-1] || len(leaving) == len(few) {
+			dropAll() // before the hand comes round to them again
+		}
+		if v.isPinned(e) || e.flags&used == 0 {
+			return 0
+		}
+		leaving = append(leaving, slot)
+		return 1
+	})
+}
+
+// warmBeyond starts to load what is known of a route's keys that are not in the table.
+func (v *Values[V]) warmBeyond(route uint32) {
+	v.cold.warm(route)
+	if v.evicted != nil {
+		word, _ := v.evicted.place(route)
+		v.warmed += uint32(*word)
+	}
+}
 
 func (v *Values[V]) drop(slot Slot, e *entry[V]) int {
 	if v.isPinned(e) {
@@ -156,16 +229,28 @@ func (v *Values[V]) drop(slot Slot, e *entry[V]) int {
 	}
 	if e.flags&live != 0 {
 		if v.complete {
-			// An eighth of the memory remembers some eight times as many keys as the rest can hold.
+			// A sixteenth of the memory remembers some four times as many keys as the rest can hold.
 			all, _ := v.bytes()
-			size := min(all, v.space.budget) / 8
-			v.evicted, v.otherBytes = newEvictedSet(size), v.otherBytes+size
+			v.evicted = newEvictedSet(min(all, v.space.budget) / 16)
 		}
 		v.complete, v.unread = false, nil
-		v.evicted.add(v.Key(slot))
+		v.evicted.add(e.hash)
+		v.keepCold(slot)
 	}
 	v.release(slot)
 	return 1
+}
+
+// keepCold passes over a value that does not encode, as the store still has it.
+func (v *Values[V]) keepCold(slot Slot) {
+	if v.cold.room == 0 || v.at(slot).size.bytes() > largestBucket {
+		return
+	}
+	data, err := v.Format.encode(v.space.storeKey[:0], v.Value(slot), v.leaseOrNone(slot))
+	if err == nil {
+		v.space.storeKey = data
+		v.cold.put(v.Key(slot), data)
+	}
 }
 
 // successor returns the first store key after a table's key.

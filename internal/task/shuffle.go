@@ -179,16 +179,16 @@ type Keyer[K, T any] struct {
 	OfOrigin func(Origin) K
 }
 
-// Key appends a record's routed key to dst. If that is over the limit, it makes a dead letter and
-// returns dst as it was.
-func (k *Keyer[K, T]) Key(t *Task, dst []byte, value *T, meta *Meta) (key K, routed []byte, err error) {
+// Unrouted appends a record's key to dst, for [keys.SetRoute] to complete. If that is over the limit, it
+// makes a dead letter and returns dst as it was.
+func (k *Keyer[K, T]) Unrouted(t *Task, dst []byte, value *T, meta *Meta) (key K, routed []byte, err error) {
 	t.at.Meta = meta
 	if k.OfOrigin == nil {
 		key = k.Func(*value)
 	} else {
 		key = k.OfOrigin(t.Env.Origin(meta.Source, meta.Partition))
 	}
-	routed, _ = k.Codec.AppendRouted(dst, &key)
+	routed = k.Codec.AppendUnrouted(dst, &key)
 	if size := len(routed) - len(dst) - keys.RouteBytes; size > keys.MaxBytes {
 		return key, dst, t.Reject(t.at.Node, meta, deadletter.TooLarge, checkSize("key", size, keys.MaxBytes), value)
 	}
@@ -197,14 +197,31 @@ func (k *Keyer[K, T]) Key(t *Task, dst []byte, value *T, meta *Meta) (key K, rou
 
 // each calls visit with each record of a port, and its key.
 func (k *Keyer[K, T]) each(t *Task, in *Port, visit func(K, []byte, *T, *Meta) error, after func() error) {
+	const together = 16
 	var scratch []byte
-	WireOf[Batch[T]](t, in).Connect(t.Here(), func(b *Batch[T]) error {
-		for i := range b.Values {
-			key, routed, err := k.Key(t, scratch[:0], &b.Values[i], &b.Metas[i])
-			if scratch = routed; len(routed) > 0 {
-				err = visit(key, routed, &b.Values[i], &b.Metas[i])
+	at := t.Here()
+	WireOf[Batch[T]](t, in).Connect(at, func(b *Batch[T]) (err error) {
+		var typed [together]K
+		var ends [together + 1]int
+		for from := 0; from < len(b.Values); from += together {
+			values, metas, all := b.Values[from:min(from+together, len(b.Values))], b.Metas[from:], scratch[:0]
+			for i := range values {
+				if typed[i], all, err = k.Unrouted(t, all, &values[i], &metas[i]); err != nil {
+					return err
+				}
+				ends[i+1] = len(all)
 			}
-			if err != nil {
+			for i := range values {
+				if routed := all[ends[i]:ends[i+1]]; len(routed) > 0 {
+					keys.SetRoute(routed)
+				}
+			}
+			for i := 0; i < len(values) && err == nil; i++ {
+				if at.Meta = &metas[i]; ends[i] < ends[i+1] {
+					err = visit(typed[i], all[ends[i]:ends[i+1]], &values[i], &metas[i])
+				}
+			}
+			if scratch = all; err != nil {
 				return err
 			}
 		}

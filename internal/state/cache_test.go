@@ -86,3 +86,59 @@ func TestAfterEvictionsMostNewKeysCostNoRead(t *testing.T) {
 		}
 	}
 }
+
+func TestABudgetHoldsMoreValuesEncodedThanItCouldDecoded(t *testing.T) {
+	const size, batch, budget = 20_000, 500, 640 << 10
+	disk, def := storedNumbers(t, 0)
+	view := &watchedView{View: disk.View()}
+	space := NewSpace(view, 0, 1)
+	values := OpenValues(space, def)
+	reads := 0
+	for i := range 2 * size {
+		routed, _ := stringKeys.AppendRouted(nil, new(fmt.Sprint(i%size)))
+		value := values.Mut(routed)
+		if want := i / size * (i - size); *value != want {
+			t.Fatalf("key %d has %d, want %d", i%size, *value, want)
+		}
+		if *value = i; i%batch > 0 {
+			continue
+		}
+		changes := new(store.Changes)
+		space.Seal(changes)
+		if err := disk.Commit([]*store.Changes{changes}); err != nil {
+			t.Fatal(err)
+		}
+		reads, view = reads+len(view.read), &watchedView{View: disk.View()}
+		if space.Committed(view); !space.Trim(budget) {
+			t.Fatalf("after %d writes, the cache does not fit its budget", i)
+		}
+	}
+	if values.Len() > size/2 || reads > size/4 {
+		t.Errorf("of %d values, %d are decoded, and %d were read from the store", size, values.Len(), reads)
+	}
+}
+
+func TestShrinkingGivesBackTheRoomOfWhatWasRemoved(t *testing.T) {
+	const size = 1000
+	disk, def := storedNumbers(t, 0)
+	space := NewSpace(disk.View(), 0, 1)
+	queue := OpenQueue(space, def)
+	routed, _ := stringKeys.AppendRouted(nil, new("key"))
+	for i := range size {
+		*queue.Add(int64(i), routed, nil) = i
+	}
+	for i := range size {
+		if i == size-pageSlots {
+			space.Shrink()
+		}
+		if queue.Next() != int64(i) {
+			t.Fatalf("the next time is %d, want %d", queue.Next(), i)
+		}
+		if _, _, got := queue.Pop(); got != i {
+			t.Fatalf("the value at %d is %d", i, got)
+		}
+	}
+	if len(queue.pages) != 1 {
+		t.Errorf("the queue has %d pages, want 1", len(queue.pages))
+	}
+}
