@@ -10,7 +10,7 @@ import (
 // It reads lengths and not contents, so it is far quicker than encoding. A field's name counts as
 // part of it. A hidden field's pointers, maps and interfaces do not, as codecs pass those by.
 func Heavier[T any](limit int) func(*T) bool {
-	s := scales{}.of(reflect.TypeFor[T]())
+	s := scaleOf(reflect.TypeFor[T]())
 	return func(value *T) bool { return s.spend(unsafe.Pointer(value), limit) < 0 }
 }
 
@@ -92,7 +92,7 @@ func (all scales) add(s *scale, t reflect.Type, offset uintptr, isHidden bool) {
 	case kind == reflect.Interface:
 		addPart(func(at unsafe.Pointer, budget int) int {
 			if v := reflect.NewAt(t, at).Elem().Elem(); v.IsValid() {
-				return dynamicScale(v.Type()).spendOn(v, budget)
+				return scaleOf(v.Type()).spendOn(v, budget)
 			}
 			return budget
 		})
@@ -138,13 +138,13 @@ func mapSpender(t reflect.Type, key, elem *scale) func(unsafe.Pointer, int) int 
 	}
 }
 
-// dynamicScales holds the scales of the types that have been found in interfaces.
-var dynamicScales sync.Map
+// knownScales holds those that are finished, by type.
+var knownScales sync.Map
 
-func dynamicScale(t reflect.Type) *scale {
-	s, ok := dynamicScales.Load(t)
+func scaleOf(t reflect.Type) *scale {
+	s, ok := knownScales.Load(t)
 	if !ok {
-		s, _ = dynamicScales.LoadOrStore(t, scales{}.of(t))
+		s, _ = knownScales.LoadOrStore(t, scales{}.of(t))
 	}
 	return s.(*scale)
 }
