@@ -34,17 +34,17 @@ func CallBatch[K, T, R, O any](
 	return callWith(task.Calling(), name, in, resource, call, true, options)
 }
 
-// LookUp adds a step that gives join of each record and what a resource has for its key: a table
+// Lookup adds a step that gives join of each record and what a resource has for its key: a table
 // that lives elsewhere. One answer serves all the records of the key that are waiting, and with
 // [CallSettings].Cache, later ones too. Each key's results keep their order.
-func LookUp[K, T, R, V, O any](
+func Lookup[K, T, R, V, O any](
 	name string, in KeyedStream[K, T], resource *Resource[R], get func(R, context.Context, K) (V, error), join func(T, V) O, options ...CallOption,
 ) Stream[O] {
 	return lookUp(task.Calling(), name, in, resource, oneByOne(get), join, false, options)
 }
 
-// LookUpBatch is [LookUp] with several keys in each call, as [CallBatch] has records.
-func LookUpBatch[K, T, R, V, O any](
+// LookupBatch is [Lookup] with several keys in each call, as [CallBatch] has records.
+func LookupBatch[K, T, R, V, O any](
 	name string, in KeyedStream[K, T], resource *Resource[R], get func(R, context.Context, []K) ([]V, error), join func(T, V) O, options ...CallOption,
 ) Stream[O] {
 	return lookUp(task.Calling(), name, in, resource, get, join, true, options)
@@ -126,8 +126,8 @@ func addCalls[K, T, R, Q, A, O any](
 			step.Problem("is given CallSettings twice: put them in one")
 		}
 	}
-	if calls.FallBack, _ = given.fallBack.(func(T, error) O); given.fallBack != nil && calls.FallBack == nil {
-		step.Problem("needs FallBack to be given a %T that is not nil, and it is given a %T", calls.FallBack, given.fallBack)
+	if calls.Fallback, _ = given.fallback.(func(T, error) O); given.fallback != nil && calls.Fallback == nil {
+		step.Problem("needs Fallback to be given a %T that is not nil, and it is given a %T", calls.Fallback, given.fallback)
 	}
 	calls.Connect = func(t *task.Task) async.Caller[Q, A] {
 		opened := resource.open(t)
@@ -141,7 +141,7 @@ func addCalls[K, T, R, Q, A, O any](
 	var settings async.Settings
 	step.Params = []plan.Params{{Defaults: func() any { return new(given.settings) }}}
 	step.Bound = func(params []any) (err error) {
-		if settings, err = params[0].(*CallSettings).resolve(batches, calls.Shares, calls.FallBack != nil); err != nil {
+		if settings, err = params[0].(*CallSettings).resolve(batches, calls.Shares, calls.Fallback != nil); err != nil {
 			return fmt.Errorf("steps.%s.params: %w", name, err)
 		}
 		if settings.Cache > 0 {

@@ -58,7 +58,7 @@ func besideRow(e event, row string) string { return e.Says + row }
 
 func lookingUp(settings weir.CallSettings) func(*weir.Pipeline) {
 	return func(p *weir.Pipeline) {
-		weir.LookUp("call", keyedEvents(p, events), keyDirectory, (*directory).get, besideRow, settings).To(lines)
+		weir.Lookup("call", keyedEvents(p, events), keyDirectory, (*directory).get, besideRow, settings).To(lines)
 	}
 }
 
@@ -128,7 +128,7 @@ func TestAnOutageDoesNotBreakABatchUp(t *testing.T) {
 	weirtest.Output(r, lines).InOrder("a", "b")
 }
 
-func TestOneLookUpServesAllTheWaitingRecordsOfItsKey(t *testing.T) {
+func TestOneLookupServesAllTheWaitingRecordsOfItsKey(t *testing.T) {
 	d := directory{takes: time.Second}
 	r := weirtest.Start(t, lookingUp(weir.CallSettings{}), d.option())
 	weirtest.Send(r, events, event{"a", 0, "x"}, event{"a", 0, "y"})
@@ -154,11 +154,11 @@ func TestACachedAnswerLastsItsTTLThroughRestarts(t *testing.T) {
 	wantNothingStored(t, r)
 }
 
-func TestAFallBackIsNotCached(t *testing.T) {
+func TestAFallbackIsNotCached(t *testing.T) {
 	d := directory{err: errRefused}
 	r := weirtest.Start(t, func(p *weir.Pipeline) {
 		settings := weir.CallSettings{Cache: time.Hour, Attempts: 1}
-		weir.LookUp("call", keyedEvents(p, events), keyDirectory, (*directory).get, besideRow, settings, weir.FallBack(sayWhy)).To(lines)
+		weir.Lookup("call", keyedEvents(p, events), keyDirectory, (*directory).get, besideRow, settings, weir.Fallback(sayWhy)).To(lines)
 	}, d.option())
 	weirtest.Send(r, events, event{Key: "a"})
 	d.err = nil
@@ -172,7 +172,7 @@ func TestACacheNeverRefusesAnUpgrade(t *testing.T) {
 		"a2": lookingUp(weir.CallSettings{}),
 		"7": func(p *weir.Pipeline) {
 			seven := func(*directory, context.Context, string) (int, error) { return 7, nil }
-			weir.LookUp("call", keyedEvents(p, events), keyDirectory, seven, func(_ event, n int) string { return fmt.Sprint(n) }, cached).To(lines)
+			weir.Lookup("call", keyedEvents(p, events), keyDirectory, seven, func(_ event, n int) string { return fmt.Sprint(n) }, cached).To(lines)
 		},
 	} {
 		r := weirtest.Start(t, lookingUp(cached), new(directory).option())
@@ -186,7 +186,7 @@ func TestACacheNeverRefusesAnUpgrade(t *testing.T) {
 func TestARemoteTableIsReadInBatchesWithinItsRateAndThenFromTheCache(t *testing.T) {
 	var d directory
 	r := weirtest.Start(t, func(p *weir.Pipeline) {
-		weir.LookUpBatch("call", keyedEvents(p, events), keyDirectory, (*directory).getAll, besideRow,
+		weir.LookupBatch("call", keyedEvents(p, events), keyDirectory, (*directory).getAll, besideRow,
 			weir.CallSettings{Batch: 2, Rate: 1, Cache: time.Hour}).To(lines)
 	}, d.option(), weirtest.Set("runtime.tasks", 1))
 	weirtest.Send(r, events, withKeys("abacd")...)

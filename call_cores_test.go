@@ -164,7 +164,7 @@ func TestARunThatCatchesUpWaitsForItsCalls(t *testing.T) {
 
 func TestARealTimeoutCancelsTheCallAndAPanicIsAFailure(t *testing.T) {
 	f := newFolder(t, 2, 1)
-	why := weir.FallBack(func(_ event, err error) string { return strings.Fields(err.Error())[0] })
+	why := weir.Fallback(func(_ event, err error) string { return strings.Fields(err.Error())[0] })
 	f.must(f.call(callingFreely(weir.CallSettings{Timeout: time.Millisecond, Attempts: 1}, why), func(ctx context.Context, e event) (string, error) {
 		if e.Says == "1" {
 			panic("a bug")

@@ -54,7 +54,7 @@ func TestACallTimesOutInEachAttempt(t *testing.T) {
 	var why error
 	r := weirtest.Start(t, callingByKey(
 		weir.CallSettings{Timeout: 2 * time.Second, Attempts: 2, Backoff: time.Second},
-		weir.FallBack(func(_ event, err error) string { why = err; return "gave up" }),
+		weir.Fallback(func(_ event, err error) string { why = err; return "gave up" }),
 	), answering(slowEcho))
 	weirtest.Send(r, events, event{"a", 3, "too slow"}, event{"b", 2, "just in time"})
 	r.Advance(5*time.Second - 1)
@@ -126,10 +126,10 @@ func TestTroubleShowsUntilEveryFailingCallHasPassed(t *testing.T) {
 	wantError(t, r.Trouble(), "busy")
 }
 
-func TestAFallBackTakesTheFailedCallsPlace(t *testing.T) {
+func TestAFallbackTakesTheFailedCallsPlace(t *testing.T) {
 	for _, err := range []error{errRefused, errBusy} {
 		atEveryCommit(t, func(t *testing.T) *weirtest.Runner {
-			return weirtest.Start(t, callingByKey(weir.FallBack(sayWhy)), failingOn(&err))
+			return weirtest.Start(t, callingByKey(weir.Fallback(sayWhy)), failingOn(&err))
 		}, func(t *testing.T, r *weirtest.Runner) {
 			weirtest.Send(r, events, aroundAFailure...)
 			r.End()
@@ -140,7 +140,7 @@ func TestAFallBackTakesTheFailedCallsPlace(t *testing.T) {
 
 func TestTheSpecCanMakeADeadLetterOfAFailedCall(t *testing.T) {
 	atEveryCommit(t, func(t *testing.T) *weirtest.Runner {
-		return weirtest.Start(t, callingFreely(weir.FallBack(sayWhy)), failingOn(&errRefused), weirtest.Set("steps.call.params.on_failure", "dead-letter"))
+		return weirtest.Start(t, callingFreely(weir.Fallback(sayWhy)), failingOn(&errRefused), weirtest.Set("steps.call.params.on_failure", "dead-letter"))
 	}, func(t *testing.T, r *weirtest.Runner) {
 		weirtest.Send(r, events, aroundAFailure...)
 		r.End()
@@ -152,8 +152,8 @@ func TestTheSpecCanMakeADeadLetterOfAFailedCall(t *testing.T) {
 	})
 }
 
-func TestAPanicInAFallBackNamesItsRecord(t *testing.T) {
-	r := weirtest.Start(t, callingByKey(weir.FallBack(func(event, error) string { panic("a bug") })), failingOn(&errRefused), weirtest.AllowFailures())
+func TestAPanicInAFallbackNamesItsRecord(t *testing.T) {
+	r := weirtest.Start(t, callingByKey(weir.Fallback(func(event, error) string { panic("a bug") })), failingOn(&errRefused), weirtest.AllowFailures())
 	weirtest.Send(r, events, aroundAFailure...)
 	r.Advance(time.Minute)
 	wantError(t, r.Err(), `step "call", key "a"`, "offset 1", "a bug", "--skip")
@@ -173,18 +173,18 @@ func TestAResourceThatCannotOpenIsTriedAgain(t *testing.T) {
 
 func TestSettingsThatACallCannotHaveAreRefused(t *testing.T) {
 	for setting, want := range map[string]string{
-		"concurrency=-1":       "steps.call.params: no setting of a call can be negative",
-		"timeout=-1s":          "no setting of a call can be negative",
-		"concurrency=65537":    "concurrency and batch can be at most 65536",
-		"rate=-2":              "a rate of -2 calls a second cannot be kept to",
-		"batch=10":             "batch and batch_wait are for weir.CallBatch and weir.LookUpBatch",
-		"batch=-1":             "no setting of a call can be negative",
-		"batch_wait=1s":        "batch and batch_wait are for",
-		"cache=1m":             "cache is for weir.LookUp and weir.LookUpBatch",
-		"on_failure=fall-back": "on_failure is fall-back, but the step has no weir.FallBack",
-		"on_failure=retry":     `on_failure is "retry", and must be stop, wait, fall-back or dead-letter`,
-		"max_backoff=1ms":      "max_backoff is 1ms, which is less than the backoff of 100ms",
-		"concurency=2":         `"concurrency"`,
+		"concurrency=-1":      "steps.call.params: no setting of a call can be negative",
+		"timeout=-1s":         "no setting of a call can be negative",
+		"concurrency=65537":   "concurrency and batch can be at most 65536",
+		"rate=-2":             "a rate of -2 calls a second cannot be kept to",
+		"batch=10":            "batch and batch_wait are for weir.CallBatch and weir.LookupBatch",
+		"batch=-1":            "no setting of a call can be negative",
+		"batch_wait=1s":       "batch and batch_wait are for",
+		"cache=1m":            "cache is for weir.Lookup and weir.LookupBatch",
+		"on_failure=fallback": "on_failure is fallback, but the step has no weir.Fallback",
+		"on_failure=retry":    `on_failure is "retry", and must be stop, wait, fallback or dead-letter`,
+		"max_backoff=1ms":     "max_backoff is 1ms, which is less than the backoff of 100ms",
+		"concurency=2":        `"concurrency"`,
 	} {
 		wantError(t, specError(callingByKey(), "", "steps.call.params."+setting), want)
 	}
@@ -195,14 +195,14 @@ func TestMistakesInWiringACallAreReported(t *testing.T) {
 		in := keyedEvents(p, events)
 		weir.Call("no-resource", in, nil, service.Answer).Discard()
 		weir.Call[string, event, service, string]("no-function", in, remote, nil).Discard()
-		weir.Call("other-type", in, remote, service.Answer, weir.FallBack(func(event, error) int { return 0 })).Discard()
+		weir.Call("other-type", in, remote, service.Answer, weir.Fallback(func(event, error) int { return 0 })).Discard()
 		weir.Call("sorted", in.InEventOrder(), remote, service.Answer).Discard()
 		weir.Call("no-option", in, remote, service.Answer, nil).Discard()
 		weir.Call("twice", in, remote, service.Answer, weir.CallSettings{Rate: 1}, weir.CallSettings{Attempts: 1}).Discard()
 	}),
 		`step "no-resource" is given a nil function or resource`,
 		`step "no-function" is given a nil function or resource`,
-		`step "other-type" needs FallBack to be given a func(weir_test.event, error) string`,
+		`step "other-type" needs Fallback to be given a func(weir_test.event, error) string`,
 		`a stream that is put InEventOrder must go to a function`,
 		`step "no-option" is given a nil option`,
 		`step "twice" is given CallSettings twice`)

@@ -11,14 +11,14 @@ import (
 	"github.com/weirstream/weir/internal/async"
 )
 
-// A CallOption is [CallSettings] or a [FallBack].
+// A CallOption is [CallSettings] or a [Fallback].
 type CallOption interface{ applyToCall(*callOptions) }
 
 type callOptions struct {
 	settings CallSettings
 	// settingsGiven counts them, since a second would silently undo the first.
 	settingsGiven int
-	fallBack      any
+	fallback      any
 }
 
 // CallSettings say how a step makes its calls. A zero field has its default. They are the step's
@@ -38,7 +38,7 @@ type CallSettings struct {
 	// Backoff is the wait after the first failure, and doubles up to MaxBackoff.
 	// The defaults are 100 ms and 30 s.
 	Backoff, MaxBackoff time.Duration
-	// OnFailure is [StopRun] by default, or [UseFallBack] in a step that has a [FallBack].
+	// OnFailure is [StopRun] by default, or [UseFallback] in a step that has a [Fallback].
 	OnFailure OnFailure
 
 	// Batch is the most records or keys in one call of a batch step. The default is 100.
@@ -60,23 +60,23 @@ const (
 	StopRun = OnFailure(async.Stop)
 	// KeepTrying waits out every error.
 	KeepTrying = OnFailure(async.Wait)
-	// UseFallBack gives what the step's [FallBack] makes of the record.
-	UseFallBack = OnFailure(async.FallBack)
+	// UseFallback gives what the step's [Fallback] makes of the record.
+	UseFallback = OnFailure(async.Fallback)
 	// MakeDeadLetter makes the record a dead letter.
 	MakeDeadLetter = OnFailure(async.DeadLetter)
 )
 
-type fallBackOption struct{ f any }
+type fallbackOption struct{ f any }
 
-func (f fallBackOption) applyToCall(o *callOptions) { o.fallBack = f.f }
+func (f fallbackOption) applyToCall(o *callOptions) { o.fallback = f.f }
 
-// FallBack gives the result of a record whose attempts are used up.
-func FallBack[T, O any](f func(record T, why error) O) CallOption { return fallBackOption{f} }
+// Fallback gives the result of a record whose attempts are used up.
+func Fallback[T, O any](f func(record T, why error) O) CallOption { return fallbackOption{f} }
 
-func (s *CallSettings) resolve(batches, looksUp, hasFallBack bool) (async.Settings, error) {
+func (s *CallSettings) resolve(batches, looksUp, hasFallback bool) (async.Settings, error) {
 	onFailure := StopRun
-	if hasFallBack {
-		onFailure = UseFallBack
+	if hasFallback {
+		onFailure = UseFallback
 	}
 	r := async.Settings{
 		Concurrency: cmp.Or(s.Concurrency, 32), Rate: s.Rate, Timeout: cmp.Or(s.Timeout, 30*time.Second), Attempts: cmp.Or(s.Attempts, 3),
@@ -97,13 +97,13 @@ func (s *CallSettings) resolve(batches, looksUp, hasFallBack bool) (async.Settin
 	case r.Rate != 0 && !(r.Rate >= slowest && r.Rate <= 1e9):
 		return r, fmt.Errorf("a rate of %v calls a second cannot be kept to", r.Rate)
 	case !batches && (s.Batch > 1 || s.BatchWait != 0):
-		return r, errors.New("batch and batch_wait are for weir.CallBatch and weir.LookUpBatch")
+		return r, errors.New("batch and batch_wait are for weir.CallBatch and weir.LookupBatch")
 	case !looksUp && s.Cache != 0:
-		return r, errors.New("cache is for weir.LookUp and weir.LookUpBatch, whose answers depend on the key alone")
-	case r.OnFailure == async.FallBack && !hasFallBack:
-		return r, errors.New("on_failure is fall-back, but the step has no weir.FallBack")
-	case !slices.Contains([]async.Policy{async.Stop, async.Wait, async.FallBack, async.DeadLetter}, r.OnFailure):
-		return r, fmt.Errorf("on_failure is %q, and must be stop, wait, fall-back or dead-letter", s.OnFailure)
+		return r, errors.New("cache is for weir.Lookup and weir.LookupBatch, whose answers depend on the key alone")
+	case r.OnFailure == async.Fallback && !hasFallback:
+		return r, errors.New("on_failure is fallback, but the step has no weir.Fallback")
+	case !slices.Contains([]async.Policy{async.Stop, async.Wait, async.Fallback, async.DeadLetter}, r.OnFailure):
+		return r, fmt.Errorf("on_failure is %q, and must be stop, wait, fallback or dead-letter", s.OnFailure)
 	}
 	return r, nil
 }

@@ -51,7 +51,7 @@ func ExampleCall() {
 	printOutput(func(p *weir.Pipeline) {
 		weir.Call("translate", weir.Read(p, textIn), dutch, phrasebook.Translate,
 			weir.CallSettings{Concurrency: 8, Attempts: 1},
-			weir.FallBack(func(_ string, why error) string { return why.Error() }),
+			weir.Fallback(func(_ string, why error) string { return why.Error() }),
 		).To(textOut)
 	}, "", "cat\nemu\ndog\n")
 	// Output:
@@ -60,10 +60,10 @@ func ExampleCall() {
 	// hond
 }
 
-func ExampleLookUp() {
+func ExampleLookup() {
 	printOutput(func(p *weir.Pipeline) {
 		byWord := weir.KeyBy(weir.Read(p, textIn), strings.ToLower)
-		weir.LookUp("translate", byWord, dutch, phrasebook.Translate,
+		weir.Lookup("translate", byWord, dutch, phrasebook.Translate,
 			func(word, translated string) string { return word + " is " + translated },
 			weir.CallSettings{Cache: time.Hour},
 		).To(textOut)

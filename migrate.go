@@ -8,17 +8,17 @@ import (
 )
 
 // A Migration makes a value of the next version out of one that an earlier pipeline stored.
-type Migration plan.Migration
+type Migration struct{ step plan.Migration }
 
 // Migrate returns the migration from one version of a state, whose values had type Old, to the next.
 // A state that was never given a version has version 1.
 func Migrate[Old, New any](from int, convert func(Old) New) Migration {
-	return MigrateFrom(from, nil, convert)
+	return MigrateWith(from, nil, convert)
 }
 
-// MigrateFrom is [Migrate] for a version that was stored through a codec of its own.
-func MigrateFrom[Old, New any](from int, c codec.Codec[Old], convert func(Old) New) Migration {
-	m := Migration{From: plan.LayoutOf(from, c), In: reflect.TypeFor[Old](), Out: reflect.TypeFor[New]()}
+// MigrateWith is [Migrate] for a version that was stored through a codec of its own.
+func MigrateWith[Old, New any](from int, c codec.Codec[Old], convert func(Old) New) Migration {
+	m := plan.Migration{From: plan.LayoutOf(from, c), In: reflect.TypeFor[Old](), Out: reflect.TypeFor[New]()}
 	if c == nil {
 		c = codec.CBOR[Old]()
 	}
@@ -29,13 +29,13 @@ func MigrateFrom[Old, New any](from int, c codec.Codec[Old], convert func(Old) N
 	if convert != nil {
 		m.Convert = func(old any) any { return new(convert(*old.(*Old))) }
 	}
-	return m
+	return Migration{m}
 }
 
 func withVersion[V any](h *plan.StateHandle[V], version int, migrations []Migration) *plan.StateHandle[V] {
 	steps := make([]plan.Migration, len(migrations))
 	for i, m := range migrations {
-		steps[i] = plan.Migration(m)
+		steps[i] = m.step
 	}
 	return h.WithVersion(version, steps)
 }

@@ -57,7 +57,7 @@ func TestAMigrationThatIsMissingOrWouldMisreadRefusesTheStart(t *testing.T) {
 	for want, build := range map[string]func(*weir.Pipeline){
 		"may have values of version 1, which the pipeline cannot migrate": version3(toDigits),
 		"its migration from version 1 does not fit what was stored":       version3(weir.Migrate(1, strconv.FormatBool), toDigits),
-		"its codec has changed from cbor to json":                         version3(weir.MigrateFrom(1, codec.JSON[int](), strconv.Itoa), toDigits),
+		"its codec has changed from cbor to json":                         version3(weir.MigrateWith(1, codec.JSON[int](), strconv.Itoa), toDigits),
 	} {
 		r := weirtest.Start(t, version1, weirtest.AllowFailures())
 		weirtest.Send(r, events, withKeys("xy")...)
@@ -135,7 +135,7 @@ func TestTheSpecChoosesAStatesCodecAndAMigrationChangesIt(t *testing.T) {
 	wantError(t, r.Err(), "its codec has changed from json to cbor")
 
 	unchanged := func(n int) int { return n }
-	r.Upgrade(keeping(keptNumber.WithVersion(2, weir.MigrateFrom(1, codec.JSON[int](), unchanged)), func(n *int) { *n++ }))
+	r.Upgrade(keeping(keptNumber.WithVersion(2, weir.MigrateWith(1, codec.JSON[int](), unchanged)), func(n *int) { *n++ }))
 	weirtest.Send(r, events, event{})
 	weirtest.Output(r, lines).InOrder("1", "2", "3")
 }

@@ -26,7 +26,7 @@ func (o *Output[T]) Of(main interface {
 		p.Problem(task.Calling(), "output %q is asked of a stream that does not come straight from a Process step", o.name)
 		return Stream[T](plan.Nowhere[T](p))
 	}
-	out, isNew := plan.SideOutput[T](step, step.Node, o, strconv.Quote(o.name))
+	out, isNew := plan.SecondOutput[T](step, step.Node, o, strconv.Quote(o.name))
 	if isNew {
 		step.Binders = append(step.Binders, func(s *task.Step) { s.Bind(o, task.OpenOutput[T](s, out.Port(), o)) })
 	}

@@ -104,6 +104,8 @@ func exactQuotient(floats []float64, divisor int) float64 {
 
 func (f fact) wide() int64 { return int64(f.Bits) }
 
+func (f fact) signed() int64 { return f.wide() >> 16 }
+
 // tiny is so near zero that it has fewer bits than other floats.
 func (f fact) tiny() float64 { return math.Float64frombits(f.Bits & (1<<52 - 1)) }
 
@@ -141,7 +143,7 @@ func (t *tally) merge(other *tally) {
 var aggregations = []aggregation{
 	aggregating("Counting", window.Counting[fact](), func(facts []sent) int64 { return int64(len(facts)) }),
 	aggregating("Sum", window.Sum(fact.number), sumOf(fact.number)),
-	aggregating("Sum that wraps", window.Sum(fact.wide), sumOf(fact.wide)),
+	aggregating("Sum of both signs", window.Sum(fact.signed), sumOf(fact.signed)),
 	aggregating("Min", window.Min(fact.float), func(facts []sent) float64 { return slices.Min(each(facts, fact.float)) }),
 	aggregating("Max", window.Max(fact.float), func(facts []sent) float64 { return slices.Max(each(facts, fact.float)) }),
 	aggregating("SumFloat", window.SumFloat(fact.float), func(facts []sent) float64 { return exactQuotient(each(facts, fact.float), 1) }),

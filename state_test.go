@@ -86,6 +86,24 @@ func TestStateCanGainFieldsAndWiderNumbers(t *testing.T) {
 	weirtest.Output(r, lines).InOrder("{N:1}", "{N:2}", "{N:3 Added:}")
 }
 
+func TestAFieldThatIsRenamedRefusesTheStartUnderEachCodecThatUsesItsName(t *testing.T) {
+	type renamed struct {
+		N int32 `json:"number"`
+	}
+	type renamedInGo struct {
+		Number int32 `json:"N"`
+	}
+	for _, name := range []string{"json", "yson", "yson-binary"} {
+		r := weirtest.Start(t, keepingNarrow, weirtest.Set("steps.step.state.kept.codec", name), weirtest.AllowFailures())
+		weirtest.Send(r, events, event{})
+		r.Upgrade(keeping(weir.NewValue[renamed]("kept"), func(*renamed) {}))
+		wantError(t, r.Err(), "field N is gone")
+		r.Upgrade(keeping(weir.NewValue[renamedInGo]("kept"), func(v *renamedInGo) { v.Number++ }))
+		weirtest.Send(r, events, event{})
+		weirtest.Output(r, lines).InOrder("{N:1}", "{Number:2}")
+	}
+}
+
 func TestStateThatWouldBeMisreadOrLeftBehindRefusesTheStart(t *testing.T) {
 	type renamed struct {
 		N int32 `json:"number"`

@@ -70,7 +70,7 @@ func TestMessages(t *testing.T) {
 			companion.InputPerField(), companion.Output("sizes", sizes), companion.Columns("user", "value"))
 		result := h.Process("ann", either{Hit: &hit{"home"}}, either{Click: new(3)})
 		result.InOrder("hits {'user': 'ann'} {'Page': 'home'}", "clicks {'user': 'ann'} {'value': 3}")
-		weirtest.SideOutput(result, sizes).InOrder(4, 6)
+		weirtest.SecondOutput(result, sizes).InOrder(4, 6)
 		h.Process("ann", either{})
 		wantError(t, h.Err(), "it has 0 fields set")
 	})

@@ -17,7 +17,7 @@ type Reason string
 const (
 	Undecodable Reason = "undecodable" // the source's codec could not read it
 	Unencodable Reason = "unencodable" // the sink or its codec could not write it
-	TooLarge    Reason = "too-large"   // it or its key is over a limit
+	TooLarge    Reason = "too-large"   // it, its key or its sum is over a limit
 	BadTime     Reason = "bad-time"    // its event time is missing, out of range or too far ahead
 	Late        Reason = "late"        // its time had been closed
 	Rejected    Reason = "rejected"    // user code rejected it

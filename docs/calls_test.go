@@ -40,7 +40,7 @@ func buildScores(p *weir.Pipeline) {
 	byCard := weir.KeyBy(weir.Read(p, Payments), func(p Payment) string { return p.Card })
 	weir.Call("score", byCard, Scorer, ScorerAPI.Score,
 		weir.CallSettings{Concurrency: 64, Timeout: 2 * time.Second, Attempts: 2},
-		weir.FallBack(func(p Payment, _ error) Scored { return Scored{p.Card, -1} }),
+		weir.Fallback(func(p Payment, _ error) Scored { return Scored{p.Card, -1} }),
 	).To(Scores)
 }
 
@@ -50,7 +50,7 @@ type CardsAPI interface {
 
 func buildHolders(p *weir.Pipeline) {
 	byCard := weir.KeyBy(weir.Read(p, Payments), func(p Payment) string { return p.Card })
-	weir.LookUpBatch("holders", byCard, Cards, CardsAPI.Holders,
+	weir.LookupBatch("holders", byCard, Cards, CardsAPI.Holders,
 		func(p Payment, holder string) string { return fmt.Sprint(holder, " paid ", p.Cents) },
 		weir.CallSettings{Batch: 50, Rate: 20, Cache: 10 * time.Minute},
 	).To(Statements)
@@ -63,7 +63,7 @@ func (slowScorer) Score(ctx context.Context, p Payment) (Scored, error) {
 	return Scored{p.Card, 10}, nil
 }
 
-func TestSlowScorerGivesTheFallBack(t *testing.T) {
+func TestSlowScorerGivesTheFallback(t *testing.T) {
 	r := weirtest.Start(t, buildScores, weirtest.Fake(Scorer).With(slowScorer{}))
 	weirtest.Send(r, Payments, Payment{"c1", 500})
 	r.Advance(4 * time.Second) // two timeouts, but not the backoff between them

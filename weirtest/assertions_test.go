@@ -134,9 +134,9 @@ the first of each (-missing +unexpected):
 		{"a harness's output", func(t testing.TB) { weirtest.Func(t, countWord, weirtest.Uses(total)).Process("a", "a").Empty() },
 			`step "function": got 1 record, want 0
   unexpected {Word:a N:1}`},
-		{"a side output", func(t testing.TB) {
+		{"a second output", func(t testing.TB) {
 			result := weirtest.Func(t, countWord, weirtest.Uses(total)).Process("a", "a")
-			weirtest.SideOutput(result, weir.NewOutput[int]("audit")).InOrder(1)
+			weirtest.SecondOutput(result, weir.NewOutput[int]("audit")).InOrder(1)
 		}, `output "audit": got 0 records, want 1
   missing    1`},
 		{"Reasons", func(t testing.TB) {

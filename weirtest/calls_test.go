@@ -9,11 +9,11 @@ import (
 	"github.com/weirstream/weir/weirtest"
 )
 
-func TestFallBackDoesNotHideAPanicInACall(t *testing.T) {
+func TestFallbackDoesNotHideAPanicInACall(t *testing.T) {
 	t.Parallel()
 	build := func(p *weir.Pipeline) {
 		weir.Call("page", weir.Read(p, words), Pager, func(pagerAPI, context.Context, string) (int, error) { panic("boom") },
-			weir.FallBack(func(string, error) int { return 0 })).Discard()
+			weir.Fallback(func(string, error) int { return 0 })).Discard()
 	}
 	failures := record(t, runOnA(build, weirtest.Fake(Pager).With(new(pages)))).failures
 	if len(failures) != 1 || !strings.HasPrefix(failures[0], `step "page", record `) || !strings.Contains(failures[0], "boom") {

@@ -138,8 +138,8 @@ func (g *graph) call() {
 		if g.IntN(2) == 0 {
 			return []weir.CallOption{settings}
 		}
-		settings.OnFailure = weir.UseFallBack
-		return []weir.CallOption{settings, weir.FallBack(func(i item, _ error) item { return i })}
+		settings.OnFailure = weir.UseFallback
+		return []weir.CallOption{settings, weir.Fallback(func(i item, _ error) item { return i })}
 	}
 	var out weir.Stream[item]
 	switch g.choose("call", "keyed call", "batch call", "look-up", "batch look-up", "function", "function") {
@@ -155,9 +155,9 @@ func (g *graph) call() {
 		out = weir.CallBatch(g.name, g.keyed(in), oracles, (*oracle).answerAll, options()...)
 	case "look-up":
 		settings.Cache = g.seconds(9)
-		out = weir.LookUp(g.name, g.keyed(in), oracles, (*oracle).row, paired, options()...)
+		out = weir.Lookup(g.name, g.keyed(in), oracles, (*oracle).row, paired, options()...)
 	case "batch look-up":
-		out = weir.LookUpBatch(g.name, g.keyed(in), oracles, (*oracle).rows, paired, options()...)
+		out = weir.LookupBatch(g.name, g.keyed(in), oracles, (*oracle).rows, paired, options()...)
 	}
 	g.add(out, in.isTimed)
 }

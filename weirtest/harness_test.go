@@ -202,7 +202,7 @@ func TestTimerFiredByHandIsNoLongerSet(t *testing.T) {
 	h.End().Empty()
 }
 
-func TestSideOutputsAndDeadLettersAreApartFromTheMainOutput(t *testing.T) {
+func TestSecondOutputsAndDeadLettersAreApartFromTheMainOutput(t *testing.T) {
 	t.Parallel()
 	large, unused := weir.NewOutput[string]("large"), weir.NewOutput[string]("unused")
 	h := weirtest.Func(t, func(c *weir.Context[string, int], n int) error {
@@ -218,8 +218,8 @@ func TestSideOutputsAndDeadLettersAreApartFromTheMainOutput(t *testing.T) {
 	})
 	result := h.Process("a", 1, 50, -1, 2)
 	result.InOrder(1, 2)
-	weirtest.SideOutput(result, large).InOrder("50")
-	weirtest.SideOutput(result, unused).Empty()
+	weirtest.SecondOutput(result, large).InOrder("50")
+	weirtest.SecondOutput(result, unused).Empty()
 	h.DeadLetters().Reasons(deadletter.Rejected)
 }
 

@@ -32,8 +32,8 @@ type Group[O any] struct {
 	Set, Cancelled []weir.Timer
 }
 
-// SideOutput returns what the function emitted to a second output.
-func SideOutput[O, T any](r Result[O], of *weir.Output[T]) Records[T] {
+// SecondOutput returns what the function emitted to a second output.
+func SecondOutput[O, T any](r Result[O], of *weir.Output[T]) Records[T] {
 	r.rig.t.Helper()
 	var all []*written
 	for _, e := range r.side {

@@ -23,7 +23,7 @@ func TestPipelineThatLivesByTheClockPassesUnderEveryKindOfFault(t *testing.T) {
 	t.Parallel()
 	build := func(p *weir.Pipeline) {
 		asked := weir.ProcessFunc("ask", timedItems(p), askOracle, weir.Uses(oracles, tallies))
-		called := weir.Call("call", asked, oracles, (*oracle).answer, weir.FallBack(func(i item, _ error) item { return i }))
+		called := weir.Call("call", asked, oracles, (*oracle).answer, weir.Fallback(func(i item, _ error) item { return i }))
 		reminded := weir.Process("remind", weir.KeyBy(called, keyOfItem), fresh[reminder], weir.Uses(expiringSum), weir.OrderDependent())
 		weir.Process("sweep", weir.KeyBy(reminded, keyOfItem), fresh[sweeper],
 			weir.Uses(lastItem), weir.VisitEvery(24*time.Hour), weir.TickEvery(time.Second)).To(itemSinks[0])

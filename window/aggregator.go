@@ -16,6 +16,8 @@ type Aggregator[T, A, R any] struct {
 	add    func(acc *A, record *T, meta *task.Meta)
 	merge  func(acc, other *A)
 	result func(acc *A) R
+	// refuse, unless nil, says why an accumulator has no result.
+	refuse func(acc *A) error
 	codec  codec.Codec[A]
 	// mistake is a wiring error that waits for a step.
 	mistake string
@@ -28,6 +30,13 @@ func (a Aggregator[T, A, R]) check(step *plan.Step) {
 	if a.mistake != "" {
 		step.Problem("%s", a.mistake)
 	}
+}
+
+func (a *Aggregator[T, A, R]) whyNoResult(acc *A) error {
+	if a.refuse == nil {
+		return nil
+	}
+	return a.refuse(acc)
 }
 
 func (a Aggregator[T, A, R]) unless(isNil bool) Aggregator[T, A, R] {
@@ -61,18 +70,6 @@ func Counting[T any]() Aggregator[T, int64, int64] {
 	return Aggregator[T, int64, int64]{
 		add: func(n *int64, _ *T, _ *task.Meta) { *n++ }, merge: func(n, more *int64) { *n += *more }, result: itself[int64],
 	}
-}
-
-// An Integer is any of Go's.
-type Integer interface {
-	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64
-}
-
-// Sum adds up an integer of each record. It wraps around as its type does.
-func Sum[T any, N Integer](of func(T) N) Aggregator[T, N, N] {
-	return Aggregator[T, N, N]{
-		add: func(sum *N, record *T, _ *task.Meta) { *sum += of(*record) }, merge: func(sum, more *N) { *sum += *more }, result: itself[N],
-	}.unless(of == nil)
 }
 
 // An Extreme is the accumulator of [Min] and [Max].

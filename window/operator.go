@@ -156,6 +156,13 @@ func (o *operator[K, T, A, R]) emit(start, end int64, acc *A, pane int64, isEarl
 	if o.links != nil {
 		o.Task.BeginTrace(meta, o.Node, "window", o.links.within(o.Key, start, end))
 	}
+	if why := o.whyNoResult(acc); why != nil {
+		content := map[string]any{"key": o.Node.Keys.Value(o.Key[keys.RouteBytes:]), "start": instant.Time(start), "end": instant.Time(end)}
+		if err := o.Task.Reject(o.Node, meta, deadletter.TooLarge, why, content); err != nil {
+			task.Abort(err)
+		}
+		return
+	}
 	result := Result[K, R]{Start: instant.Time(start), End: instant.Time(end), Value: o.result(acc), Pane: int(pane), Early: isEarly}
 	o.keyer.Codec.Decode(o.Key[keys.RouteBytes:], &result.Key)
 	o.results.Add(result, meta)

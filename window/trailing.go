@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirstream/weir"
+	"github.com/weirstream/weir/deadletter"
 	"github.com/weirstream/weir/internal/instant"
 	"github.com/weirstream/weir/internal/keys"
 	"github.com/weirstream/weir/internal/plan"
@@ -84,6 +85,9 @@ func (t *trailing[K, T, A, R]) release() error {
 	t.total = zero
 	t.folder.fold(routed, at-t.length+1, at, &t.total)
 	t.merge(&t.total, own)
+	if why := t.whyNoResult(&t.total); why != nil {
+		return t.Task.Reject(t.Node, t.Meta, deadletter.TooLarge, why, &record.Value)
+	}
 
 	trail := Trail[K, T, R]{Record: record.Value, Value: t.result(&t.total)}
 	t.keys.Decode(routed[keys.RouteBytes:], &trail.Key)

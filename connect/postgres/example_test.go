@@ -40,14 +40,14 @@ func Example() {
 	}
 }
 
-func ExampleNewLookUp() {
+func ExampleNewLookup() {
 	// CREATE TABLE products (sku text PRIMARY KEY, name text NOT NULL)
 	type Product struct{ Name string }
 	skus, labels := weir.NewSource("skus", codec.Text()), weir.NewSink("labels", codec.Text())
-	products := postgres.NewLookUp[string, Product]("products") // the spec gives resources.products.url
+	products := postgres.NewLookup[string, Product]("products") // the spec gives resources.products.url
 	build := func(p *weir.Pipeline) {
 		bySKU := weir.KeyBy(weir.Read(p, skus), strings.ToUpper)
-		weir.LookUpBatch("label", bySKU, products, postgres.LookUp[string, Product].Get, func(sku string, product *Product) string {
+		weir.LookupBatch("label", bySKU, products, postgres.Lookup[string, Product].Get, func(sku string, product *Product) string {
 			if product == nil {
 				return sku + " is unknown"
 			}

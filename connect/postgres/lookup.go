@@ -10,25 +10,25 @@ import (
 	"github.com/weirstream/weir/internal/task"
 )
 
-// A LookUp reads the rows of a table by its primary key, for weir.LookUpBatch, which has the cache.
-type LookUp[K comparable, V any] interface {
+// A Lookup reads the rows of a table by its primary key, for weir.LookupBatch, which has the cache.
+type Lookup[K comparable, V any] interface {
 	// Get returns the row of each key, or nil where there is none.
 	Get(ctx context.Context, keys []K) ([]*V, error)
 }
 
-// NewLookUp declares a look-up, whose table the spec gives in resources.NAME.url. V is a struct with a
+// NewLookup declares a look-up, whose table the spec gives in resources.NAME.url. V is a struct with a
 // field for each column to read. K is the type of the primary key's column, or a struct with a field for
 // each if it has several.
 //
 // The table is checked before the run starts. Only the right to read is needed, so the server can be a replica.
-func NewLookUp[K comparable, V any](name string) *weir.Resource[LookUp[K, V]] {
-	resource := weir.NewResource(name, func(ctx context.Context, c config) (LookUp[K, V], error) {
-		return pgtable.OpenLookUp[K, V](ctx, c.URL)
+func NewLookup[K comparable, V any](name string) *weir.Resource[Lookup[K, V]] {
+	resource := weir.NewResource(name, func(ctx context.Context, c config) (Lookup[K, V], error) {
+		return pgtable.OpenLookup[K, V](ctx, c.URL)
 	})
-	declared := (*plan.ResourceHandle[LookUp[K, V]])(resource).Resource()
+	declared := (*plan.ResourceHandle[Lookup[K, V]])(resource).Resource()
 	declared.Site = task.Calling()
 	declared.Check = func(ctx context.Context, c any) error {
-		opened, err := pgtable.OpenLookUp[K, V](ctx, c.(*config).URL)
+		opened, err := pgtable.OpenLookup[K, V](ctx, c.(*config).URL)
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,7 @@ func (c config) Validate() error {
 	return pgtable.CheckURL(c.URL)
 }
 
-// A Map is a [LookUp] in memory, for a test to give as a fake.
+// A Map is a [Lookup] in memory, for a test to give as a fake.
 type Map[K comparable, V any] map[K]V
 
 // Get returns a copy of the row of each key, or nil where there is none.

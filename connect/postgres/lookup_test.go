@@ -12,12 +12,12 @@ import (
 	"github.com/weirstream/weir/spec"
 )
 
-func TestLookUpIsCheckedBeforeItsFirstCall(t *testing.T) {
+func TestLookupIsCheckedBeforeItsFirstCall(t *testing.T) {
 	type product struct{ Name string }
 	db := postgrestest.New(t, "CREATE TABLE good (sku text PRIMARY KEY, name text); CREATE TABLE bad (sku text PRIMARY KEY); INSERT INTO good VALUES ('T1', 'tea')")
 	build := func(p *weir.Pipeline) {
 		bySKU := weir.KeyBy(weir.Read(p, weir.NewSource("skus", codec.Text())), strings.ToUpper)
-		weir.LookUpBatch("name", bySKU, postgres.NewLookUp[string, product]("products"), postgres.LookUp[string, product].Get,
+		weir.LookupBatch("name", bySKU, postgres.NewLookup[string, product]("products"), postgres.Lookup[string, product].Get,
 			func(_ string, p *product) string { return p.Name }).To(weir.NewSink("names", codec.Text()))
 	}
 	var out strings.Builder

@@ -23,7 +23,7 @@ func TestWorkersCountRealTextOnceThroughFaults(t *testing.T) {
 		counts[word]++
 		want = append(want, Count{word, counts[word]})
 	}
-	c := e2e.Run(t, Build, weirtest.SpecFile("spec.yaml"), e2e.Workers(2), e2e.Problems(2),
+	c := e2e.Run(t, Build, weirtest.SpecFile("spec.yaml"), e2e.Workers(2), e2e.Faults(2),
 		weirtest.Input(Lines, strings.Split(text, "\n")...))
 	e2e.Output(c, Counts).PerKey(func(c Count) any { return c.Word }, want...)
 }

@@ -38,7 +38,7 @@ type Totals struct {
 var (
 	Orders   = weir.NewSource("orders", codec.JSON[Order]())
 	Sales    = weir.NewSink("sales", codec.JSON[Sale]())
-	Products = postgres.NewLookUp[string, Product]("products")
+	Products = postgres.NewLookup[string, Product]("products")
 
 	totals = weir.NewValue[Totals]("totals").External()
 )
@@ -46,7 +46,7 @@ var (
 // Build wires the pipeline.
 func Build(p *weir.Pipeline) {
 	bySKU := weir.KeyBy(weir.Read(p, Orders).Check(isValid), func(o Order) string { return o.SKU })
-	priced := weir.LookUpBatch("price", bySKU, Products, postgres.LookUp[string, Product].Get, price, weir.CallSettings{Cache: time.Minute})
+	priced := weir.LookupBatch("price", bySKU, Products, postgres.Lookup[string, Product].Get, price, weir.CallSettings{Cache: time.Minute})
 	byCustomer := weir.KeyBy(priced, func(s Sale) string { return s.Customer })
 	weir.ProcessFunc("total", byCustomer, total, weir.Uses(totals)).To(Sales)
 }

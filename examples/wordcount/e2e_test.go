@@ -19,7 +19,7 @@ func TestWorkersCountEachWordOnceThroughFaults(t *testing.T) {
 	for n := range int64(500) {
 		want = append(want, Count{"weir", n + 1}, Count{"river", n + 1})
 	}
-	c := e2e.Run(t, Build, weirtest.SpecFile("spec.yaml"), e2e.Workers(3), e2e.Problems(2),
+	c := e2e.Run(t, Build, weirtest.SpecFile("spec.yaml"), e2e.Workers(3), e2e.Faults(2),
 		weirtest.Input(Lines, slices.Repeat([]string{"weir river"}, 500)...))
 	e2e.Output(c, Counts).PerKey(func(c Count) any { return c.Word }, want...)
 }

@@ -22,8 +22,8 @@ type Step[K, T, Q, A, O any] struct {
 	// Connect returns what makes a call. It runs in the task, and the result outside.
 	Connect func(t *task.Task) Caller[Q, A]
 	Join    func(record T, answer A) O
-	// FallBack may be nil.
-	FallBack func(record T, why error) O
+	// Fallback may be nil.
+	Fallback func(record T, why error) O
 
 	// InTurn allows each key one call at a time. Otherwise only the outputs keep their order.
 	InTurn bool
@@ -237,8 +237,8 @@ func (o *operator[K, T, Q, A, O]) emitNext() error {
 		return o.Task.Skip(o.Node, &p.Meta, &p.Value)
 	case p.err == nil:
 		o.out.AddChild(o.Join(p.Value, p.answer), &p.Meta, o.Node.Salt, 0)
-	case o.settings.OnFailure == FallBack:
-		o.out.AddChild(o.FallBack(p.Value, p.err), &p.Meta, o.Node.Salt, 0)
+	case o.settings.OnFailure == Fallback:
+		o.out.AddChild(o.Fallback(p.Value, p.err), &p.Meta, o.Node.Salt, 0)
 	default:
 		return o.Task.Reject(o.Node, &p.Meta, deadletter.CallFailed, p.err, &p.Value)
 	}

@@ -28,7 +28,7 @@ type Policy string
 const (
 	Stop       Policy = "stop"
 	Wait       Policy = "wait"
-	FallBack   Policy = "fall-back"
+	Fallback   Policy = "fallback"
 	DeadLetter Policy = "dead-letter"
 )
 

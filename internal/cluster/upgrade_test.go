@@ -171,7 +171,7 @@ func TestPartitionsStayInTheirSharesWhenAStepNoLongerKeysByThem(t *testing.T) {
 func TestACacheThatIsNoLongerUsedIsDroppedThroughTheChangelog(t *testing.T) {
 	directory := weir.NewResource("directory", func(context.Context, struct{}) (string, error) { return "found", nil })
 	r := newRig(t, 1, func(p *weir.Pipeline) {
-		weir.LookUp("find", byKey(p), directory, func(found string, _ context.Context, _ string) (string, error) { return found, nil },
+		weir.Lookup("find", byKey(p), directory, func(found string, _ context.Context, _ string) (string, error) { return found, nil },
 			func(key, found string) string { return key + " " + found }).To(out)
 	}, "steps.find.params.cache=1h")
 	var cache state.Name

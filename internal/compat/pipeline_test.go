@@ -96,7 +96,7 @@ func build(p *weir.Pipeline) {
 	show("broadcast", weir.LeftJoin("broadcast", byUser, table.Broadcast(), name))
 	show("call", weir.Call("call", byUser, service, (*directory).call))
 	show("unkeyed-call", weir.Call("unkeyed-call", events, service, (*directory).call))
-	show("look-up", weir.LookUp("look-up", byUser, service, (*directory).lookUp,
+	show("look-up", weir.Lookup("look-up", byUser, service, (*directory).lookUp,
 		func(e event, size int) [2]int { return [2]int{e.N, size} }, weir.CallSettings{Cache: century}))
 }
 

@@ -15,7 +15,7 @@ type role int
 const (
 	asSink role = iota
 	asState
-	asLookUp
+	asLookup
 )
 
 // A layout is a table that has been matched with the Go types of its rows.
@@ -51,7 +51,7 @@ func match(r *relation, as role, mode string, key, row reflect.Type) (*layout, e
 			}
 		}
 	}
-	if err := errors.Join(errs...); err != nil || as == asLookUp {
+	if err := errors.Join(errs...); err != nil || as == asLookup {
 		return l, err
 	}
 	for i, f := range l.fields() {

@@ -6,23 +6,23 @@ import (
 	"reflect"
 )
 
-// A LookUp reads the rows of a table by its primary key.
-type LookUp[K comparable, V any] struct{ *target }
+// A Lookup reads the rows of a table by its primary key.
+type Lookup[K comparable, V any] struct{ *target }
 
-// OpenLookUp checks the table. The result is the caller's to close.
-func OpenLookUp[K comparable, V any](ctx context.Context, url string) (*LookUp[K, V], error) {
-	t, err := newTarget(url, asLookUp, reflect.TypeFor[K](), reflect.TypeFor[V]())
+// OpenLookup checks the table. The result is the caller's to close.
+func OpenLookup[K comparable, V any](ctx context.Context, url string) (*Lookup[K, V], error) {
+	t, err := newTarget(url, asLookup, reflect.TypeFor[K](), reflect.TypeFor[V]())
 	if err != nil {
 		return nil, err
 	}
 	if err := t.Check(ctx); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
-	return &LookUp[K, V]{t}, nil
+	return &Lookup[K, V]{t}, nil
 }
 
 // Get returns the row of each key, or nil where there is none.
-func (l *LookUp[K, V]) Get(ctx context.Context, keys []K) ([]*V, error) {
+func (l *Lookup[K, V]) Get(ctx context.Context, keys []K) ([]*V, error) {
 	rows := make([]*V, len(keys))
 	err := l.load(ctx, reflect.ValueOf(keys), func(i int) any {
 		rows[i] = new(V)

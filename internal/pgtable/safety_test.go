@@ -22,7 +22,7 @@ func TestTableThatACrashWouldEmptyIsOnlyRead(t *testing.T) {
 	}
 	wantError(t, newTable[string, total](t, db.URL("counts")).Check(t.Context()), "SET LOGGED")
 	must(t, newSink[count](t, db.URL("high")).Check(t.Context()))
-	lookUp, err := pgtable.OpenLookUp[string, total](t.Context(), db.URL("counts"))
+	lookUp, err := pgtable.OpenLookup[string, total](t.Context(), db.URL("counts"))
 	must(t, err)
 	must(t, lookUp.Close())
 }

@@ -80,16 +80,16 @@ func TestStateThatDoesNotFitItsTableIsRefused(t *testing.T) {
 	wantError(t, newTable[string, twice](t, db.URL("counts")).Check(t.Context()), `twice.N and twice.Again both have the column "n"`)
 }
 
-func TestLookUpReadsOnAReadOnlyConnection(t *testing.T) {
+func TestLookupReadsOnAReadOnlyConnection(t *testing.T) {
 	db := postgrestest.New(t, keyedCounts+"INSERT INTO counts VALUES ('a', 1), ('b', 2)")
 	url := db.URL("counts", "default_transaction_read_only=on")
-	lookUp, err := pgtable.OpenLookUp[string, count](t.Context(), url)
+	lookUp, err := pgtable.OpenLookup[string, count](t.Context(), url)
 	must(t, err)
 	rows, err := lookUp.Get(t.Context(), []string{"b", "none", "\xff", "a", "b"})
 	if diff := cmp.Diff([]*count{{"b", 2}, nil, nil, {"a", 1}, {"b", 2}}, rows); diff != "" || err != nil {
 		t.Errorf("got the error %v and (-want +got):\n%s", err, diff)
 	}
 	must(t, lookUp.Close())
-	_, err = pgtable.OpenLookUp[string, struct{ Price int }](t.Context(), url)
+	_, err = pgtable.OpenLookup[string, struct{ Price int }](t.Context(), url)
 	wantError(t, err, `no column "price"`)
 }

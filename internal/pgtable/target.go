@@ -28,7 +28,7 @@ func newTarget(url string, as role, key, row reflect.Type) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if as != asLookUp { // of several hosts pgx takes the first that answers, and a replica's rows are stale
+	if as != asLookup { // of several hosts pgx takes the first that answers, and a replica's rows are stale
 		a.pool.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	}
 	if as != asSink && a.mode != "" {
@@ -73,7 +73,7 @@ func (t *target) layout(ctx context.Context) (*layout, error) {
 
 func (t *target) rehearse(ctx context.Context, l *layout) error {
 	if t.role != asSink {
-		if err := t.run(ctx, l.reading(nil), nil); err != nil || t.role == asLookUp {
+		if err := t.run(ctx, l.reading(nil), nil); err != nil || t.role == asLookup {
 			return err
 		}
 	}

@@ -12,26 +12,32 @@ import (
 // A Field is one leaf of a stored type, such as ".items[].price" of type "int64".
 type Field struct{ Path, Type string }
 
-var fieldsByType sync.Map
+// A naming is the struct tag that a codec takes a field's name from. Without one, it takes the json tag's.
+type naming string
 
-// FieldsOf lists the leaves of a type, under the names that the default codec stores them by.
-// The result is shared.
-func FieldsOf(t reflect.Type) []Field {
-	if known, ok := fieldsByType.Load(t); ok {
+// namings has the codecs that store fields by name.
+var namings = map[string]naming{"cbor": "cbor", "json": "json", "yson": "yson", "yson-binary": "yson"}
+
+var knownFields sync.Map
+
+// fieldsOf lists the leaves of a type, under the names that they are stored by. The result is shared.
+func (n naming) fieldsOf(t reflect.Type) []Field {
+	key := [2]any{n, t}
+	if known, ok := knownFields.Load(key); ok {
 		return known.([]Field)
 	}
-	fields := appendFields(nil, "", t, nil)
-	fieldsByType.Store(t, fields)
+	fields := n.appendFields(nil, "", t, nil)
+	knownFields.Store(key, fields)
 	return fields
 }
 
-func appendFields(fields []Field, path string, t reflect.Type, enclosing []reflect.Type) []Field {
+func (n naming) appendFields(fields []Field, path string, t reflect.Type, enclosing []reflect.Type) []Field {
 	leaf := func(name string) []Field { return append(fields, Field{path, name}) }
 	if i := slices.Index(enclosing, t); i >= 0 {
 		return leaf(fmt.Sprintf("the type %d levels up", len(enclosing)-i))
 	}
 	if t.Kind() == reflect.Pointer {
-		return appendFields(fields, path, t.Elem(), enclosing)
+		return n.appendFields(fields, path, t.Elem(), enclosing)
 	}
 	if t == reflect.TypeFor[time.Time]() {
 		return leaf("a time")
@@ -42,18 +48,18 @@ func appendFields(fields []Field, path string, t reflect.Type, enclosing []refle
 	enclosing = append(enclosing, t)
 	switch t.Kind() {
 	case reflect.Slice:
-		return appendFields(fields, path+"[]", t.Elem(), enclosing)
+		return n.appendFields(fields, path+"[]", t.Elem(), enclosing)
 	case reflect.Array:
-		return appendFields(fields, fmt.Sprintf("%s[%d]", path, t.Len()), t.Elem(), enclosing)
+		return n.appendFields(fields, fmt.Sprintf("%s[%d]", path, t.Len()), t.Elem(), enclosing)
 	case reflect.Map:
-		return appendFields(appendFields(fields, path+"{key}", t.Key(), enclosing), path+"{}", t.Elem(), enclosing)
+		return n.appendFields(n.appendFields(fields, path+"{key}", t.Key(), enclosing), path+"{}", t.Elem(), enclosing)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			name, isTagged := storedName(f)
+			name, isTagged := n.storedName(f)
 			if f.Anonymous && !isTagged && f.Type.Kind() == reflect.Struct && !encodesItself(f.Type) {
-				fields = appendFields(fields, path, f.Type, enclosing)
+				fields = n.appendFields(fields, path, f.Type, enclosing)
 			} else if f.IsExported() && name != "" {
-				fields = appendFields(fields, path+"."+name, f.Type, enclosing)
+				fields = n.appendFields(fields, path+"."+name, f.Type, enclosing)
 			}
 		}
 		return fields
@@ -77,11 +83,12 @@ func encodesItself(t reflect.Type) bool {
 }
 
 // storedName is empty for a field that is left out.
-func storedName(f reflect.StructField) (name string, isTagged bool) {
-	if f.Tag.Get("cbor") == "-" {
+func (n naming) storedName(f reflect.StructField) (name string, isTagged bool) {
+	own, hasOwn := f.Tag.Lookup(string(n))
+	if own == "-" || !hasOwn && n != "cbor" && f.Tag.Get("json") == "-" {
 		return "", true
 	}
-	for _, tag := range []string{f.Tag.Get("cbor"), f.Tag.Get("json")} {
+	for _, tag := range []string{own, f.Tag.Get("json")} {
 		if name, _, _ := strings.Cut(tag, ","); name != "" && tag != "-" {
 			return name, true
 		}

@@ -28,7 +28,7 @@ func Late[T any](site task.Caller, s *Step, of Stream[T]) Stream[T] {
 	var streams []Stream[T]
 	for i := 0; s != nil && i < len(s.gates); i++ {
 		if g := s.gates[i]; g.input == of.port {
-			late, _ := SideOutput[T](s, g.node, g, "late")
+			late, _ := SecondOutput[T](s, g.node, g, "late")
 			streams = append(streams, late)
 		}
 	}

@@ -38,19 +38,20 @@ const ListKind = "a list"
 type Layout struct {
 	Version int
 	Codec   string
-	// Fields is known only for the default codec.
+	// Fields is known only for the codecs that store them by name.
 	Fields []Field
 }
 
 // LayoutOf returns the layout that a codec gives. A nil one is the default.
 func LayoutOf[V any](version int, c codec.Codec[V]) Layout {
-	const defaultCodec = "cbor"
 	layout := Layout{Version: version, Codec: "a codec of its own"}
 	if named, ok := c.(codec.Named); ok {
 		layout.Codec = named.Name()
+	} else if c == nil {
+		layout.Codec = "cbor"
 	}
-	if c == nil || layout.Codec == defaultCodec {
-		layout.Codec, layout.Fields = defaultCodec, FieldsOf(reflect.TypeFor[V]())
+	if n, ok := namings[layout.Codec]; ok {
+		layout.Fields = n.fieldsOf(reflect.TypeFor[V]())
 	}
 	return layout
 }

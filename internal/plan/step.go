@@ -104,9 +104,9 @@ func (s *Step) Declares(handle any) bool { return slices.Contains(s.handles, han
 // Output gives a step its main output.
 func Output[T any](s *Step) Stream[T] { return Stream[T]{s.Plan, s.Plan.output(s.node)} }
 
-// SideOutput returns the output that a handle stands for at a step, and whether it is new.
+// SecondOutput returns the output that a handle stands for at a step, and whether it is new.
 // It leaves the given node, which is the step's own or one that sends to it.
-func SideOutput[T any](s *Step, from *task.Node, handle any, label string) (out Stream[T], isNew bool) {
+func SecondOutput[T any](s *Step, from *task.Node, handle any, label string) (out Stream[T], isNew bool) {
 	if port := s.SidePort(handle); port != nil {
 		return Stream[T]{s.Plan, port}, false
 	}

@@ -22,10 +22,10 @@ type Cluster struct {
 	Workers      *int
 	Program      string
 	Env, Brokers []string
-	// Problems is nil unless the test has asked for faults, which are of the kinds in Faults.
-	Problems *int
-	Faults   []string
-	Actions  []Action
+	// Faults is nil unless the test has asked for some, which are of the Kinds.
+	Faults  *int
+	Kinds   []string
+	Actions []Action
 }
 
 // An Action is something to do, to a cluster of package e2e, when a part of the work is done.

@@ -1,7 +1,7 @@
 // Package e2e tests a pipeline as production runs it: the real program, as several worker processes,
 // on Kafka. The broker is in the test's own process unless it is told of others.
 //
-//	c := e2e.Run(t, Build, weirtest.SpecFile("spec.yaml"), weirtest.Input(Lines, lines...), e2e.Workers(3), e2e.Problems(4))
+//	c := e2e.Run(t, Build, weirtest.SpecFile("spec.yaml"), weirtest.Input(Lines, lines...), e2e.Workers(3), e2e.Faults(4))
 //	e2e.Output(c, Counts).AnyOrder(want...)
 //
 // Input, checks and most options are those of [weirtest]. The program is built from the package under
@@ -10,7 +10,7 @@
 // point a resource at a server that the test runs.
 //
 // Each of these fails the test: a worker that exits by itself before the pipeline is complete, a dead
-// letter that the test never looks at, and [Problems] of which none struck while work was in flight.
+// letter that the test never looks at, and [Faults] of which none struck while work was in flight.
 // A test that fails prints the last errors of each process. With -artifacts, go test keeps all the logs.
 //
 // The flags are:

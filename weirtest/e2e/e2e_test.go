@@ -112,7 +112,7 @@ func TestEachKindOfFaultStrikesAndTheCountsAreExact(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			needSignals(t)
 			t.Parallel()
-			c := launch(t, e2e.Run, "counting", weirtest.InputRecords(events, input...), e2e.Problems(1, kind))
+			c := launch(t, e2e.Run, "counting", weirtest.InputRecords(events, input...), e2e.Faults(1, kind))
 			e2e.Output(c, counts).PerKey(clustertest.UserOf, want...)
 			if !slices.Equal(c.Faults(), []e2e.Fault{kind}) {
 				t.Errorf("the faults were %q", c.Faults())

@@ -16,7 +16,7 @@ var (
 
 func ExampleRun() {
 	input, want := clustertest.Load(1000, 20, 3)
-	c := e2e.Run(t, build, weirtest.SpecFile("spec.yaml"), weirtest.InputRecords(events, input...), e2e.Workers(3), e2e.Problems(4))
+	c := e2e.Run(t, build, weirtest.SpecFile("spec.yaml"), weirtest.InputRecords(events, input...), e2e.Workers(3), e2e.Faults(4))
 	e2e.Output(c, counts).PerKey(func(c count) any { return c.User }, want...)
 }
 

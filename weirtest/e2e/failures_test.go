@@ -79,9 +79,9 @@ func TestWhatFailsATest(t *testing.T) {
 		},
 		"faults with no work to strike": {
 			func(t testing.TB) {
-				launch(t, e2e.Run, "counting", one, e2e.Problems(3), e2e.When(0.5, func(*e2e.Cluster) {}))
+				launch(t, e2e.Run, "counting", one, e2e.Faults(3), e2e.When(0.5, func(*e2e.Cluster) {}))
 			},
-			[]string{"no fault of e2e.Problems struck while work was in flight", "e2e.When(0.5) was never called"},
+			[]string{"no fault of e2e.Faults struck while work was in flight", "e2e.When(0.5) was never called"},
 		},
 		"output that cannot come": {
 			func(t testing.TB) { e2e.WaitForOutput(launch(t, e2e.Run, "counting", one, ann), counts, 2) },
@@ -136,8 +136,8 @@ func TestOptionsThatWorkersCannotFollowAreRefused(t *testing.T) {
 		"remove weirtest.AllowFailures":                weirtest.AllowFailures(),
 		"are for weirtest.Simulate":                    weirtest.Seeds(1),
 		"e2e.Workers needs at least 1":                 e2e.Workers(0),
-		"e2e.Problems needs at least 1":                e2e.Problems(0),
-		`cannot make the fault "flood"`:                e2e.Problems(1, "flood"),
+		"e2e.Faults needs at least 1":                  e2e.Faults(0),
+		`cannot make the fault "flood"`:                e2e.Faults(1, "flood"),
 		"above 0 and below 1, not 1":                   e2e.When(1, nil),
 	} {
 		contains(t, failureOf(t, func(t testing.TB) { e2e.Start(t, clustertest.Pipelines["counting"], option) }), want)

@@ -52,7 +52,7 @@ func Brokers(addresses ...string) Option {
 	return option(func(c *testkit.Cluster) { c.Brokers = addresses })
 }
 
-// Problems strikes workers with up to n faults, of the kinds given in turn, or else of all kinds.
+// Faults strikes workers with up to n faults, of the kinds given in turn, or else of all kinds.
 //
 // The faults are spread over the work, not over time: each is due when its part of the input has
 // been processed, and strikes a worker that holds tasks. They strike while the test waits, and the
@@ -60,18 +60,18 @@ func Brokers(addresses ...string) Option {
 //
 // Unless the test sets them, kafka.session_timeout and kafka.transaction_timeout become 2 s, so that
 // a fault costs little time, and runtime.epoch_records small enough for the input to take many commits.
-func Problems(n int, kinds ...Fault) Option {
+func Faults(n int, kinds ...Fault) Option {
 	return option(func(c *testkit.Cluster) {
-		c.Problems, c.Faults = &n, nil
+		c.Faults, c.Kinds = &n, nil
 		for _, kind := range kinds {
-			c.Faults = append(c.Faults, string(kind))
+			c.Kinds = append(c.Kinds, string(kind))
 		}
 	})
 }
 
 // When calls a function once a part of the work, above 0 and below 1, is done: to replace a worker, say,
 // or to take a service down. It is called while the test waits, on the test's goroutine, and the test
-// fails if the work was over first. It changes the same defaults as [Problems].
+// fails if the work was over first. It changes the same defaults as [Faults].
 func When(done float64, do func(*Cluster)) Option {
 	return option(func(c *testkit.Cluster) {
 		c.Actions = append(slices.Clip(c.Actions), testkit.Action{At: done, Do: func(cluster any) { do(cluster.(*Cluster)) }})
@@ -99,9 +99,9 @@ func withOptions(s testkit.Settings, options []Option) (testkit.Settings, error)
 	refuse(s.Seeds != 0 || len(s.EachRun) > 0, "weirtest.Seeds and weirtest.EachRun are for weirtest.Simulate: remove them")
 	c := s.Cluster
 	refuse(c.Workers != nil && *c.Workers < 1, "e2e.Workers needs at least 1")
-	refuse(c.Problems != nil && *c.Problems < 1, "e2e.Problems needs at least 1 fault")
-	for _, kind := range c.Faults {
-		refuse(!slices.Contains(possibleFaults, Fault(kind)), "e2e.Problems cannot make the fault %q on this system: use %q", kind, possibleFaults)
+	refuse(c.Faults != nil && *c.Faults < 1, "e2e.Faults needs at least 1 fault")
+	for _, kind := range c.Kinds {
+		refuse(!slices.Contains(possibleFaults, Fault(kind)), "e2e.Faults cannot make the fault %q on this system: use %q", kind, possibleFaults)
 	}
 	for _, action := range c.Actions {
 		refuse(!(action.At > 0 && action.At < 1), "e2e.When needs a part of the work that is above 0 and below 1, not %v", action.At)

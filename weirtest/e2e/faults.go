@@ -12,7 +12,7 @@ import (
 	"github.com/weirstream/weir/internal/testkit"
 )
 
-// A Fault is something that [Problems] does to a worker.
+// A Fault is something that [Faults] does to a worker.
 type Fault string
 
 // The kinds of fault. Windows has only Kill and LoseDisk.
@@ -26,7 +26,7 @@ const (
 	Restart Fault = "restart"
 )
 
-// Faults lists, in order, the faults of [Problems] that have struck while work was in flight.
+// Faults lists, in order, the faults that have struck while work was in flight.
 func (c *Cluster) Faults() []Fault { return slices.Clone(c.schedule.struck) }
 
 const (
@@ -70,10 +70,10 @@ func newSchedule(c *Cluster) *schedule {
 		cluster: c, holders: map[*process]bool{}, lastHit: map[*Worker]time.Time{}, wakeAt: map[*Worker]time.Time{}, looked: make(chan struct{}),
 	}
 	s.actions = slices.SortedStableFunc(slices.Values(given.Actions), func(a, b testkit.Action) int { return cmp.Compare(a.At, b.At) })
-	if given.Problems != nil {
-		s.faults = *given.Problems
+	if given.Faults != nil {
+		s.faults = *given.Faults
 	}
-	for _, kind := range given.Faults {
+	for _, kind := range given.Kinds {
 		s.kinds = append(s.kinds, Fault(kind))
 	}
 	if s.kinds == nil {
@@ -212,7 +212,7 @@ func (s *schedule) checkThatItStruck() {
 	const remedy = "give the pipeline more input, and wait for it"
 	switch {
 	case s.faults > 0 && len(s.struck) == 0:
-		t.Errorf("no fault of e2e.Problems struck while work was in flight, so the test proves nothing of faults: %s", remedy)
+		t.Errorf("no fault of e2e.Faults struck while work was in flight, so the test proves nothing of faults: %s", remedy)
 	case s.faults > 0:
 		t.Logf("%d of %d faults struck while work was in flight: %q", len(s.struck), s.faults, s.struck)
 	}
