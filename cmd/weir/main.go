@@ -1,5 +1,6 @@
 // Weir is the command that comes with the library. "weir new DIR" starts a project, "weir broker"
-// runs a throwaway Kafka to try it on, and "weir spans" starts and finishes spans for other programs.
+// runs a throwaway Kafka to try it on, "weir produce" and "weir consume" write and read its topics,
+// and "weir spans" starts and finishes spans for other programs.
 package main
 
 import (
@@ -20,7 +21,7 @@ func run(args []string, stdout, stderr io.Writer) (exitCode int) {
 		Use: "weir", Short: "Tools for Weir pipelines",
 		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(newCommand(), brokerCommand(), spansCommand())
+	root.AddCommand(newCommand(), brokerCommand(), produceCommand(), consumeCommand(), spansCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
