@@ -25,10 +25,24 @@ func thisBuild() (b build) {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path == weirModule && info.Main.Sum != "" && info.Main.Replace == nil {
 		b.version = info.Main.Version
 	}
-	if _, file, _, _ := runtime.Caller(0); filepath.IsAbs(file) { // it is not with -trimpath
+	if _, file, _, _ := runtime.Caller(0); filepath.IsAbs(file) {
 		b.checkout = filepath.Join(file, "..", "..", "..")
+	} else if b.version == "" { // -trimpath hides the folder
+		b.checkout = checkoutAround()
 	}
 	return b
+}
+
+// checkoutAround returns the checkout of Weir that holds the current folder, if one does.
+func checkoutAround() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		modFile, _ := os.ReadFile(filepath.Join(dir, "go.mod"))
+		if words := strings.Fields(string(modFile)); len(words) > 1 && words[1] == weirModule {
+			return dir
+		}
+	}
+	return ""
 }
 
 // A library is the copy of Weir that a new module depends on: a version, or else a folder.

@@ -57,14 +57,20 @@ func TestNewModulePassesAndRunsAsItIs(t *testing.T) {
 }
 
 func TestNewUsesTheCheckoutThatItWasBuiltIn(t *testing.T) {
-	if thisBuild().checkout == "" {
-		t.Skip("-trimpath hides the checkout")
-	}
 	root, err := filepath.Abs("../..")
 	check(t, err)
 	dir := t.TempDir()
 	contains(t, weir(t, 0, "new", dir), "uses Weir at "+root+".")
 	contains(t, goIn(t, dir, "list", "-m", weirModule), "=> "+root+"\n")
+}
+
+func TestAnotherModuleIsNoCheckout(t *testing.T) {
+	other := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(other, "go.mod"), []byte("module other\n\nrequire "+weirModule+" v0.1.0\n"), 0o600))
+	t.Chdir(other)
+	if got := checkoutAround(); got != "" {
+		t.Errorf("found %s", got)
+	}
 }
 
 // serve makes a folder the only module proxy, with one version of an empty Weir in it.
