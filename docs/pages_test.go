@@ -37,3 +37,15 @@ func TestCodeOnEachPageIsInTheTestOfItsName(t *testing.T) {
 		}
 	}
 }
+
+// The README's commands, and all of the tutorial, are run by scripts/first-hour.
+func TestCodeInTheREADMEIsTheExampleAndItsTest(t *testing.T) {
+	code := read(t, "../examples/wordcount/main.go") + read(t, "../examples/wordcount/main_test.go")
+	for _, block := range blocksOf(t, "../README.md", "go") {
+		for part := range strings.SplitSeq(block, "\n\n") {
+			if !strings.Contains(code, part) {
+				t.Errorf("this code of the README is not in examples/wordcount:\n%s", part)
+			}
+		}
+	}
+}

@@ -27,6 +27,14 @@ func TestLinesAreSplitAtAnyWhiteSpace(t *testing.T) {
 		Count{"a", 1}, Count{"a", 2}, Count{"b", 1}, Count{"A", 1}, Count{"a,", 1})
 }
 
+func TestCountsSurviveACrash(t *testing.T) {
+	r := weirtest.Start(t, Build)
+	weirtest.Send(r, Lines, "to be")
+	r.Crash()
+	weirtest.Send(r, Lines, "to")
+	weirtest.Output(r, Counts).InOrder(Count{"to", 1}, Count{"be", 1}, Count{"to", 2})
+}
+
 func TestEachWordCountsOnceAcrossPartitionsAndCrashes(t *testing.T) {
 	r := weirtest.Start(t, Build)
 	weirtest.SendTo(r, Lines, 0, "a")
