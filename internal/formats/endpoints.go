@@ -145,10 +145,13 @@ type Decoder[T any] interface {
 
 // DecoderFor returns the decoder of the records in a batch with a header, which may be nil.
 func (s *Source[T]) DecoderFor(header []byte) (Decoder[T], error) {
-	if header == nil {
+	if header != nil {
+		return csv.New[T](csv.Commas, s.options).DecoderFor(header)
+	}
+	if _, matchesFields := s.Codec.(fieldMatcher); matchesFields {
 		return s, nil
 	}
-	return csv.New[T](csv.Commas, s.options).DecoderFor(header)
+	return s.Codec, nil
 }
 
 // Decode decodes a record that has no header.

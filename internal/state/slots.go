@@ -271,16 +271,17 @@ func (s *Slots[V]) warm(hashes []uint32, found *[WarmBatch]Slot) []Slot {
 		return nil
 	}
 	index, mask := s.index, uint32(len(s.index)-1)
-	// Looking at two places misses a few entries, but needs no branch, which would often be mispredicted.
+	var sum uint64
+	for _, hash := range hashes {
+		sum += index[hash&mask]
+	}
+	s.warmed += uint32(sum)
 	for n, hash := range hashes {
-		word, next, slot := index[hash&mask], index[(hash+1)&mask], uint32(1)
-		if uint32(next>>32) == hash {
-			slot = uint32(next)
+		i := hash & mask
+		for index[i] != 0 && uint32(index[i]>>32) != hash {
+			i = (i + 1) & mask
 		}
-		if uint32(word>>32) == hash {
-			slot = uint32(word)
-		}
-		found[n] = max(Slot(slot)-1, 0)
+		found[n] = max(Slot(uint32(index[i]))-1, 0)
 	}
 	s.touch(found[:len(hashes)])
 	return found[:len(hashes)]

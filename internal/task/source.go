@@ -130,7 +130,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 	}
 	var plain connect.Detail
 	var extras []Extra
-	details, n := c.Raw.Details, 0
+	details, n, isPlain := c.Raw.Details, 0, len(env.Skip) == 0 && d.source.Decoded == nil && d.SetKey == nil
 	for i := c.From; i < c.To; i++ {
 		for len(details) > 0 && details[0].Index < i {
 			details = details[1:]
@@ -144,7 +144,18 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 				meta.Extra = newExtraIn(&extras, Extra{Key: detail.Key, Headers: detail.Headers})
 			}
 		}
-		reason, err := d.record(env, values, c.Raw.Value(i), detail, value, meta, latest)
+		reason, data := deadletter.Undecodable, c.Raw.Value(i)
+		if isPlain && !detail.Tombstone && detail.Problem == nil && len(data) <= connect.MaxRecordBytes {
+			err = values.Decode(data, value)
+		} else {
+			reason, err = d.unusual(env, values, data, detail, value, meta)
+		}
+		if err == nil && d.eventTime != nil {
+			when, inRange := d.eventTime(value, detail.Time), false
+			if meta.Time, inRange = instant.Of(when); !inRange || meta.Time > latest {
+				reason, err = deadletter.BadTime, d.source.badTime(when, inRange)
+			}
+		}
 		if err == nil {
 			c.newest = max(c.newest, meta.Time)
 			n++
@@ -156,7 +167,7 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 		if has[spoiler](err) {
 			return Fatal(err)
 		}
-		letter := env.letter(meta, reason, err, c.Raw.Value(i))
+		letter := env.letter(meta, reason, err, data)
 		letter.Cut = letter.Cut || reason == deadletter.TooLarge
 		if c.letters = append(c.letters, heldLetter{letter, *meta}); reason == deadletter.Undecodable {
 			c.undecodable = append(c.undecodable, i)
@@ -169,8 +180,9 @@ func (d *decoder[T]) decode(env *Env, c *Chunk, at *Place, now int64) error {
 
 var errTombstone = errors.New("the record is a tombstone, which the source takes only if it is made WithTombstones")
 
-func (d *decoder[T]) record(
-	env *Env, values formats.Decoder[T], data []byte, detail *connect.Detail, value *T, meta *Meta, latest int64,
+// unusual makes the value of a record that may need more than its codec.
+func (d *decoder[T]) unusual(
+	env *Env, values formats.Decoder[T], data []byte, detail *connect.Detail, value *T, meta *Meta,
 ) (deadletter.Reason, error) {
 	switch {
 	case detail.Problem != nil:
@@ -199,15 +211,7 @@ func (d *decoder[T]) record(
 	if d.SetKey != nil {
 		d.SetKey(value, string(detail.Key))
 	}
-	if d.eventTime == nil {
-		return "", nil
-	}
-	when := d.eventTime(value, detail.Time)
-	var inRange bool
-	if meta.Time, inRange = instant.Of(when); inRange && meta.Time <= latest {
-		return "", nil
-	}
-	return deadletter.BadTime, d.source.badTime(when, inRange)
+	return "", nil
 }
 
 func (s *Source) badTime(when time.Time, inRange bool) error {
