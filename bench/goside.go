@@ -55,7 +55,9 @@ func obey(encoded string) (err error) {
 		}
 	}
 	runtime.GC()
-	go headroom.Keep(context.Background()) // as app.Main does
+	if o.Job.Kind != workload.Tests && o.Job.Kind != workload.Simulations {
+		go headroom.Keep(context.Background()) // as app.Main does
+	}
 	if o.Profile != "" {
 		stop, errStart := startProfile(o.Profile)
 		if errStart != nil {
