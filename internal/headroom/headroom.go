@@ -31,7 +31,7 @@ func Keep(ctx context.Context) {
 }
 
 const (
-	leastGarbage, mostGarbage = 32 << 20, 192 << 20
+	leastGarbage, mostGarbage = 64 << 20, 192 << 20
 	// Below leastPercent, collecting would take more time than the work.
 	usualPercent, leastPercent, mostPercent = 100, 15, 400
 )
