@@ -117,4 +117,5 @@ func BenchmarkMemory(b *testing.B) {
 	b.Run("table-of-2-budgets", func(b *testing.B) { reportPeak(b, "table", 2*budget/rowBytes, budget) })
 	b.Run("table-of-10-budgets", func(b *testing.B) { reportPeak(b, "table", 10*budget/rowBytes, budget) })
 	b.Run("10M-windows-in-8-budgets", func(b *testing.B) { reportPeak(b, "windows", 10e6, 8*budget) })
+	b.Run("20M-windows-in-16-budgets", func(b *testing.B) { reportPeak(b, "windows", 20e6, 16*budget) })
 }
