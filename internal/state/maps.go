@@ -223,6 +223,8 @@ func (m *Maps[V]) bytes() (all, changed int64) {
 // evict drops whole maps, or all that is not pinned of them.
 func (m *Maps[V]) evict(fraction float64) {
 	m.edits++
+	all, _ := m.bytes()
+	m.heads.fitEvicted((1 - fraction) * float64(all))
 	m.heads.sweep(share(m.count+m.heads.count, fraction), func(slot Slot, e *entry[head]) int {
 		cached := &e.value.cached
 		before := cached.len

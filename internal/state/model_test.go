@@ -265,6 +265,51 @@ func TestASpaceBehavesAsPlainMapsDo(t *testing.T) {
 	}
 }
 
+// The trials above have too few keys, and too many crashes, to fill the cold cache.
+func TestASpaceThatIsOverItsBudgetBehavesAsPlainMapsDo(t *testing.T) {
+	for seed := range uint64(4) {
+		tr := &trial{T: t, random: rand.New(rand.NewPCG(seed, 2)), spread: 8, now: 1, ttl: time.Duration(seed % 2 * 100)}
+		for i := range 600 {
+			tr.keys = append(tr.keys, strings.Repeat("k", i%3*70)+fmt.Sprint(i))
+		}
+		tr.wantCommitted = model{map[string]aged{}, map[[2]string]aged{}, map[timerID]int{}}
+		tr.open()
+		var hits, splits, merges, shrinks int
+		for range 150 {
+			for range 100 {
+				key := tr.keys[tr.random.IntN(len(tr.keys))]
+				routed, _ := stringKeys.AppendRouted(nil, &key)
+				filled := tr.values.cold.filled
+				if tr.useValue(key, routed); tr.values.cold.filled < filled {
+					hits++
+				}
+				if tr.random.IntN(4) == 0 {
+					tr.useElement(key, routed)
+					tr.useTimer(key, routed)
+				}
+			}
+			tr.now += tr.random.Int64N(10)
+			tr.expire()
+			tr.popTimers(20)
+			buckets := tr.values.cold.buckets
+			if tr.space.Trim(20_000 + tr.random.Int64N(200_000)); tr.values.cold.buckets > max(buckets, 1) {
+				splits++
+			} else if tr.values.cold.buckets < buckets {
+				merges++
+			}
+			if tr.values.spare() > 0 && len(tr.values.buried) > 0 && len(tr.values.changed) > 0 {
+				shrinks++
+			}
+			tr.space.Shrink()
+			tr.seal()
+		}
+		if min(hits, splits, merges, shrinks) < 10 {
+			t.Errorf("seed %d had only %d hits, %d splits, %d merges and %d shrinks", seed, hits, splits, merges, shrinks)
+		}
+		tr.emptyOut()
+	}
+}
+
 // emptyOut checks that nothing is left in the store or the cache once everything is removed.
 func (t *trial) emptyOut() {
 	t.popTimers(1 << 30)

@@ -173,9 +173,7 @@ func (v *Values[V]) evict(fraction float64) {
 	if v.Rows == nil {
 		v.cold.setRoom(int64(coldShare * target))
 	}
-	if float64(v.evicted.bytes()) > target/2 {
-		v.evicted = nil
-	}
+	v.fitEvicted(target)
 	// The cold cache takes back a part of what each pass frees.
 	for enough, hasMore := target+fraction*float64(all)/8, true; hasMore; {
 		decoded, _ := v.table.bytes()
@@ -183,6 +181,13 @@ func (v *Values[V]) evict(fraction float64) {
 			return
 		}
 		hasMore = v.demote(share(v.count, (float64(all)-target)/float64(max(decoded, 1))))
+	}
+}
+
+// fitEvicted gives up the set of evicted keys if that would take most of what the state may keep.
+func (v *Values[V]) fitEvicted(target float64) {
+	if float64(v.evicted.bytes()) > target/2 {
+		v.evicted = nil
 	}
 }
 
