@@ -52,14 +52,20 @@ func (s *scale) spendOn(v reflect.Value, budget int) int {
 }
 
 // scales holds those that have been begun, for types that refer to themselves. It belongs to one goroutine.
-type scales map[reflect.Type]*scale
+type scales map[scaleKey]*scale
 
-func (all scales) of(t reflect.Type) *scale {
-	if all[t] == nil {
-		all[t] = &scale{fixed: max(int(t.Size()), 1)}
-		all.add(all[t], t, 0, false)
+type scaleKey struct {
+	t        reflect.Type
+	isHidden bool
+}
+
+func (all scales) of(t reflect.Type, isHidden bool) *scale {
+	key := scaleKey{t, isHidden}
+	if all[key] == nil {
+		all[key] = &scale{fixed: max(int(t.Size()), 1)}
+		all.add(all[key], t, 0, isHidden)
 	}
-	return all[t]
+	return all[key]
 }
 
 func (all scales) add(s *scale, t reflect.Type, offset uintptr, isHidden bool) {
@@ -70,17 +76,17 @@ func (all scales) add(s *scale, t reflect.Type, offset uintptr, isHidden bool) {
 	case kind == reflect.Struct && t != timeType:
 		for f := range t.Fields() {
 			s.fixed += len(f.Name) + len(f.Tag)
-			all.add(s, f.Type, offset+f.Offset, !f.IsExported() && !f.Anonymous || f.Tag.Get("cbor") == "-")
+			all.add(s, f.Type, offset+f.Offset, isHidden || !f.IsExported() && !f.Anonymous || f.Tag.Get("cbor") == "-")
 		}
 	case kind == reflect.Array && HasPointers(t):
 		for i := range uintptr(t.Len()) {
 			all.add(s, t.Elem(), offset+i*t.Elem().Size(), isHidden)
 		}
 	case kind == reflect.Slice:
-		addPart(sliceSpender(all.of(t.Elem()), t.Elem().Size()))
+		addPart(sliceSpender(all.of(t.Elem(), isHidden), t.Elem().Size()))
 	case isHidden:
 	case kind == reflect.Pointer:
-		elem := all.of(t.Elem())
+		elem := all.of(t.Elem(), false)
 		addPart(func(at unsafe.Pointer, budget int) int {
 			if target := *(*unsafe.Pointer)(at); target != nil {
 				return elem.spend(target, budget)
@@ -88,7 +94,7 @@ func (all scales) add(s *scale, t reflect.Type, offset uintptr, isHidden bool) {
 			return budget
 		})
 	case kind == reflect.Map:
-		addPart(mapSpender(t, all.of(t.Key()), all.of(t.Elem())))
+		addPart(mapSpender(t, all.of(t.Key(), false), all.of(t.Elem(), false)))
 	case kind == reflect.Interface:
 		addPart(func(at unsafe.Pointer, budget int) int {
 			if v := reflect.NewAt(t, at).Elem().Elem(); v.IsValid() {
@@ -144,7 +150,7 @@ var knownScales sync.Map
 func scaleOf(t reflect.Type) *scale {
 	s, ok := knownScales.Load(t)
 	if !ok {
-		s, _ = knownScales.LoadOrStore(t, scales{}.of(t))
+		s, _ = knownScales.LoadOrStore(t, scales{}.of(t, false))
 	}
 	return s.(*scale)
 }

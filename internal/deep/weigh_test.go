@@ -20,6 +20,8 @@ func TestHeavierFindsBulkWhereverACodecWould(t *testing.T) {
 		Cache   *string `cbor:"-"`
 		digits  []byte
 		shared  *string
+		inner   struct{ Index map[string]string }
+		others  []*string
 	}
 	const limit = 10_000
 	bulk, isHeavy := strings.Repeat("x", limit), Heavier[record](limit)
@@ -36,8 +38,9 @@ func TestHeavierFindsBulkWhereverACodecWould(t *testing.T) {
 	}
 	light := record{
 		At: time.Now(), Text: "a", Numbers: []int64{1}, Rows: []record{{}}, Next: new(record), Labels: map[string]string{"a": "b"},
-		Lists: map[int][]string{1: {"a"}}, Any: 1, Cache: &bulk, shared: &bulk,
+		Lists: map[int][]string{1: {"a"}}, Any: 1, Cache: &bulk, shared: &bulk, others: []*string{&bulk},
 	}
+	light.inner.Index = map[string]string{"a": bulk}
 	if isHeavy(&light) {
 		t.Error("a small record is taken to be heavy")
 	}
