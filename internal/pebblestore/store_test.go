@@ -29,6 +29,13 @@ func dump(t *testing.T, s store.Store) (all []string) {
 				all = append(all, fmt.Sprintf("%x=%s", key, value))
 				return true
 			}))
+		} else if i%100 == 1 { // an open start must neither lose the end nor leave it on the look-ups
+			must(t, view.Scan(nil, store.FirstState.Key(nil, []byte("2")), func(key, _ []byte) bool {
+				if store.PrefixOf(key) != store.Manifest {
+					all = append(all, fmt.Sprintf("%x", key))
+				}
+				return true
+			}))
 		}
 		all = append(all, fmt.Sprint(string(value), found))
 	}

@@ -26,9 +26,9 @@ func (v *view) within(from, to []byte) (err error) {
 			return v.store.describe(err)
 		}
 	}
-	if v.bounded || from != nil {
+	if v.bounded || to != nil {
 		v.iterator.SetBounds(from, to)
-		v.bounded = from != nil
+		v.bounded = to != nil
 	}
 	return nil
 }
