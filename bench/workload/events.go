@@ -44,7 +44,7 @@ func NewEvents(count, keys int, seed uint64) *Events {
 	for i := range letters {
 		letters[i] = 'a' + byte(seeded.Aside(seed, i)%26)
 	}
-	return &Events{indexes: indexes(count), seed: seed, keys: int64(keys), letters: string(letters)}
+	return &Events{indexes: indexes{count, 1}, seed: seed, keys: int64(keys), letters: string(letters)}
 }
 
 // Events returns the job's sequence.
