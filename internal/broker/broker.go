@@ -41,6 +41,9 @@ type Client interface {
 	// Committed returns the offsets that a group's transactions have committed, not waiting for open ones.
 	// A transaction's offsets and records may show a moment after its commit has returned.
 	Committed(ctx context.Context, group string) (map[Partition]Offset, error)
+	// Settled returns a group's offset in one partition, which is zero if it has none. It waits for any
+	// transaction that has sent one, and so may still commit it.
+	Settled(ctx context.Context, group string, in Partition) (Offset, error)
 
 	// Trouble returns the outage that is being waited out, if there is one.
 	Trouble() error
@@ -171,7 +174,21 @@ type Transaction struct {
 	// Records may be gone through more than once. A record is good until the next, and the bytes that
 	// it points to until Commit returns.
 	Records iter.Seq[*Record]
+	// An offset that is at [Newest] stands for the one after the transaction's last record in that partition.
 	Offsets map[Partition]Offset
+}
+
+// OffsetsAt returns the offsets to commit, given where the transaction's records have ended.
+func (t *Transaction) OffsetsAt(ends map[Partition]int64) map[Partition]Offset {
+	offsets := make(map[Partition]Offset, len(t.Offsets))
+	for partition, offset := range t.Offsets {
+		if end, isWritten := ends[partition]; offset.At != Newest {
+			offsets[partition] = offset
+		} else if isWritten {
+			offsets[partition] = Offset{At: end, Note: offset.Note}
+		}
+	}
+	return offsets
 }
 
 // An Offset is how far a group has read a partition.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,6 +52,12 @@ func (w *Worker) Commit(ctx context.Context, epoch []local.SealedShare) error {
 
 func (w *Worker) changelog(share int) broker.Partition {
 	return broker.Partition{Topic: w.site.names.State, Index: share}
+}
+
+// changelogNote ties an offset to this changelog, since a group can outlive a topic.
+func (w *Worker) changelogNote() string {
+	id := w.site.topics[w.site.names.State].ID
+	return hex.EncodeToString(id[:])
 }
 
 func (w *Worker) inbox(share int) broker.Partition {
@@ -106,7 +113,7 @@ func (w *Worker) checkSizes(share *local.SealedShare) error {
 	return nil
 }
 
-// addOffsets serves fencing, lag tools and the end of a run. No position is ever taken from them.
+// addOffsets serves fencing, lag tools, the end of a run and [Worker.restoreEnd]. No read starts from them.
 func (w *Worker) addOffsets(offsets map[broker.Partition]broker.Offset, share *local.SealedShare) {
 	note := NoteIdle
 	if share.IsComplete {
@@ -115,6 +122,7 @@ func (w *Worker) addOffsets(offsets map[broker.Partition]broker.Offset, share *l
 		note = NoteBusy
 	}
 	offsets[w.inbox(share.Index)] = broker.Offset{At: share.ParcelsRead, Note: note}
+	offsets[w.changelog(share.Index)] = broker.Offset{At: broker.Newest, Note: w.changelogNote()}
 	for _, read := range share.Read {
 		offsets[broker.Partition{Topic: w.site.Sources[read.Source], Index: read.Partition}] = broker.Offset{At: read.At}
 	}

@@ -150,6 +150,49 @@ func TestARestoreSeesWhatCommittedBehindAnOpenTransaction(t *testing.T) {
 	r.wantExactCounts()
 }
 
+func TestARestoreReadsPastAStaleHighWatermark(t *testing.T) {
+	// The last commit has three records at least, and a marker.
+	for _, behind := range []int64{2, 3, 8} {
+		t.Run(fmt.Sprint(behind, " behind"), func(t *testing.T) {
+			r := newRig(t, 1, counting)
+			a := r.start()
+			for range 3 {
+				r.send(0, "j", "k")
+				r.settle()
+			}
+			a.crash()
+
+			b, stale := r.start(), r.ends(names.State)[0]-behind
+			b.staleEnds, b.fetchable[changelog(0)] = []int64{stale}, stale
+			r.send(0, "j", "k")
+			r.settle()
+			b.wantShares()
+			wantSaid(t, &b.logged, "lacks the last commit")
+
+			clear(b.fetchable)
+			r.wantExactCounts()
+		})
+	}
+}
+
+func TestARestoreDoesNotWaitForTheEndOfADeletedChangelog(t *testing.T) {
+	r := newRig(t, 1, counting)
+	r.send(0, manyKeys(50, 50)...)
+	r.runOnce()
+	r.create(broker.NewTopic{Name: "later", Partitions: 1}) // so that no topic's ID is given again
+	dump := r.log.Dump()
+	for _, topic := range []string{names.State, names.Shuffle, names.Control} {
+		delete(dump.Topics, topic)
+	}
+	r.log = *memlog.Load(dump)
+	if left, _ := r.log.Settled(t.Context(), names.Group, changelog(0)); left.At == 0 {
+		t.Fatal("the group's offset should have outlived the topic")
+	}
+	w := r.start()
+	r.settle()
+	w.wantShares(0)
+}
+
 func TestOtherSharesRunDuringARestore(t *testing.T) {
 	r := newRig(t, 2, counting)
 	first, second := keyIn(0, 2), keyIn(1, 2)

@@ -56,6 +56,8 @@ type worker struct {
 	staleLeases []broker.Lease
 	// fetchable holds, for some partitions, the offset from which nothing has arrived yet.
 	fetchable map[broker.Partition]int64
+	// staleEnds, unless nil, are what it is told of the changelog's.
+	staleEnds []int64
 	// restored counts the changelog's records that it has read.
 	restored int
 	// putsOff makes the next commit wait until the engine needs its result.
@@ -195,6 +197,13 @@ func (c client) Describe(ctx context.Context, name string) (broker.Topic, error)
 		alter(&topic)
 	}
 	return topic, err
+}
+
+func (c client) Offsets(ctx context.Context, topic string, at int64) ([]int64, error) {
+	if topic == names.State && at == broker.Newest && c.worker.staleEnds != nil {
+		return c.worker.staleEnds, nil
+	}
+	return c.Log.Offsets(ctx, topic, at)
 }
 
 func (c client) Join(ctx context.Context, membership broker.Membership) (broker.Member, error) {

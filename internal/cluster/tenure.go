@@ -2,15 +2,11 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	"github.com/weirstream/weir/codec"
-	"github.com/weirstream/weir/connect"
 	"github.com/weirstream/weir/internal/broker"
-	"github.com/weirstream/weir/internal/pack"
 	"github.com/weirstream/weir/internal/store"
 )
 
@@ -94,99 +90,4 @@ func (t *tenure) close() (err error) {
 	}
 	t.cursor, t.store = nil, nil
 	return err
-}
-
-// beginRestore decides what of the changelog to read.
-//
-// The end is the high watermark, beyond any open transaction. The last holder may have been evicted
-// and still commit, so the cursor has to wait and see.
-func (w *Worker) beginRestore(t *tenure) error {
-	share, site := t.lease.Partition, w.site
-	if err := w.admit(t); err != nil {
-		return err
-	}
-	topic := site.topics[site.names.State]
-	ends, err := site.Client.Offsets(t.ctx, site.names.State, broker.Newest)
-	if err != nil {
-		return err
-	}
-	end, unfit := ends[share], t.open(w.Disk)
-	switch held := t.held; {
-	case unfit != nil || held.Offset == 0:
-	case held.TopicID != topic.ID:
-		unfit = errors.New("it is of another changelog")
-	case held.Offset > end:
-		unfit = errors.New("it is ahead of the changelog")
-	case held.Offset+1 < end && t.startedAt.Sub(held.CurrentAt) > topic.TombstoneLife/2: // one offset is its commit's marker
-		unfit = errors.New("the changelog may have forgotten keys that were deleted since")
-	}
-	if unfit != nil {
-		w.Engine.Logger.Info("the state on disk is of no use, and is restored from the start", "share", share, "why", unfit)
-		_ = t.close() // it is about to go
-		if err := w.Disk.Wipe(share); err != nil {
-			return err
-		}
-		if err := t.open(w.Disk); err != nil {
-			return err
-		}
-	}
-	if t.held.Offset == 0 {
-		t.held = heldLog{TopicID: topic.ID, CurrentAt: t.startedAt}
-	}
-	t.first.Store(t.held.Offset)
-	t.at.Store(t.held.Offset)
-	t.end.Store(end)
-	t.cursor = site.Client.Read(w.changelog(share), t.held.Offset, func() {
-		t.hasNews.Store(true)
-		w.engine.Wake()
-	})
-	return nil
-}
-
-// restoreBytes is how much of the changelog goes into the store at once.
-const restoreBytes = 16 << 20
-
-// restoreSome applies what has arrived of the changelog. It never waits for more.
-func (w *Worker) restoreSome(t *tenure) error {
-	if t.cursor == nil {
-		if err := w.beginRestore(t); err != nil {
-			return err
-		}
-	}
-	for end, isFull := t.end.Load(), true; isFull && t.ctx.Err() == nil; {
-		var damage error
-		err := t.cursor.Read(end, func(_ int64, r *connect.Record) bool {
-			switch {
-			case len(r.Key) < store.PrefixBytes:
-				damage = pack.ErrDamaged
-			case r.Tombstone:
-				t.pending.Delete(store.PrefixOf(r.Key), r.Key[store.PrefixBytes:])
-			default:
-				t.pending.Put(store.PrefixOf(r.Key), r.Key[store.PrefixBytes:], r.Value)
-			}
-			return t.pending.Bytes() < restoreBytes
-		})
-		at := t.cursor.Position()
-		if err = errors.Join(damage, err); err != nil && at < end {
-			return fmt.Errorf("cannot restore share %d from offset %d of topic %s, which only Weir may write or trim: %w", t.lease.Partition, at, w.site.names.State, err)
-		}
-		t.at.Store(min(at, end))
-		if isFull = t.pending.Bytes() >= restoreBytes; !isFull && at < end {
-			return nil
-		}
-		if t.held.Offset = min(at, end); at >= end {
-			t.held.CurrentAt = t.startedAt
-		}
-		t.pending.KeepLast()
-		if err := t.write(&t.pending); err != nil {
-			return err
-		}
-		if t.pending.Reset(); at >= end {
-			t.cursor.Close()
-			t.loan.Lend(t.store)
-			t.cursor, t.pending, t.isRestored = nil, store.Changes{}, true
-			return nil
-		}
-	}
-	return nil
 }

@@ -79,7 +79,8 @@ func Start(ctx context.Context, config Config) (_ *Worker, err error) {
 	}
 	w.member, err = w.Client.Join(ctx, broker.Membership{
 		Group: w.site.names.Group, Topic: w.site.names.Shuffle, TransactionID: w.site.names.Group + "." + w.Name,
-		Sources: slices.Compact(slices.Sorted(maps.Values(w.Sources))), Note: w.note, Balance: balance, Changed: w.engine.Wake,
+		Sources: append(slices.Compact(slices.Sorted(maps.Values(w.Sources))), w.site.names.State),
+		Note:    w.note, Balance: balance, Changed: w.engine.Wake,
 	})
 	if err != nil {
 		return nil, errors.Join(err, w.Close())

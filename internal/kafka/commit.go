@@ -108,7 +108,7 @@ func (m *member) prepare(ctx context.Context, transaction *broker.Transaction) (
 	if err != nil {
 		return nil, err
 	}
-	return ends, m.producer.commitOffsets(ctx, transaction.Offsets, current)
+	return ends, m.producer.commitOffsets(ctx, transaction.OffsetsAt(ends), current)
 }
 
 // isStaleStanding says whether the group has moved on. The leases may have survived that.

@@ -86,6 +86,34 @@ func TestAnEvictedWorkerCannotCommit(t *testing.T) {
 	})
 }
 
+func TestASettledOffsetWaitsForTheTransactionThatSentIt(t *testing.T) {
+	t.Parallel()
+	cluster := kafkatest.Fake(t)
+	w := newWorker(newRig(t, cluster))
+	reader := w.Another()
+	end := setTrap[*kmsg.EndTxnRequest](t, cluster)
+	wait := w.start(w.Ctx, "a")
+	end.await(w.rig)
+
+	var asked atomic.Int32
+	observe(cluster, func(request kmsg.Request) {
+		if kmsg.Key(request.Key()) == kmsg.OffsetFetch {
+			asked.Add(1)
+		}
+	})
+	settled := make(chan broker.Offset, 1)
+	go func() {
+		offset, _ := reader.Client.Settled(w.Ctx, w.first.Topic, w.first) // an error leaves it zero
+		settled <- offset
+	}()
+	w.Await("an answer, or a second try", func() bool { return len(settled) > 0 || asked.Load() > 1 })
+	end.letThrough()
+	w.Must(wait())
+	if offset := <-settled; offset.At != 1 {
+		t.Errorf("the settled offset is %d, want 1", offset.At)
+	}
+}
+
 func TestATransactionWithoutOffsetsIsRefused(t *testing.T) {
 	t.Parallel()
 	w := newWorker(newRig(t, kafkatest.Start(t)))

@@ -25,6 +25,7 @@ func Run(t *testing.T, connect func(t *testing.T) broker.Client) {
 		{"AnUnreadCursorHoldsNoOtherUp", anUnreadCursorHoldsNoOtherUp},
 		{"OffsetsOutsideTheLogAreErrors", offsetsOutsideTheLogAreErrors},
 		{"ACommitWritesRecordsAndOffsets", aCommitWritesRecordsAndOffsets},
+		{"AnOffsetCanBeWhereTheRecordsEnd", anOffsetCanBeWhereTheRecordsEnd},
 		{"PositionReachesTheEndAfterCommits", positionReachesTheEndAfterCommits},
 		{"ALargeTransactionKeepsItsOrder", aLargeTransactionKeepsItsOrder},
 		{"AFailedTransactionLeavesNothing", aFailedTransactionLeavesNothing},

@@ -39,6 +39,22 @@ func aCommitWritesRecordsAndOffsets(r *Rig) {
 	})
 }
 
+func anOffsetCanBeWhereTheRecordsEnd(r *Rig) {
+	log := broker.Partition{Topic: r.Topic(2)}
+	unwritten := broker.Partition{Topic: log.Topic, Index: 1}
+	r.Append(log, "earlier")
+	member := r.Join(log.Topic, 0)
+	transaction := member.Transaction(member.Hold(0, 1), 0, Records(log, "a", "b")...)
+	transaction.Offsets = map[broker.Partition]broker.Offset{log: {At: broker.Newest, Note: "end"}, unwritten: {At: broker.Newest}}
+	_, err := member.Commit(r.Ctx, transaction)
+	r.Must(err)
+	for in, want := range map[broker.Partition]broker.Offset{log: {At: 3, Note: "end"}, unwritten: {}} {
+		if got, err := r.Client.Settled(r.Ctx, log.Topic, in); err != nil || got != want {
+			r.Errorf("partition %d has the offset %v and the error %v, want %v", in.Index, got, err, want)
+		}
+	}
+}
+
 func positionReachesTheEndAfterCommits(r *Rig) {
 	log := broker.Partition{Topic: r.Topic(1)}
 	member := r.Join(log.Topic, 0)

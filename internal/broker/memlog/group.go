@@ -140,3 +140,10 @@ func (m *Member) Close() {
 	m.log.mu.Unlock()
 	m.Evict()
 }
+
+// Settled implements [broker.Client], but does not wait, since a simulation has one goroutine.
+// The log's high watermarks are never stale, so a reader waits for the transaction all the same.
+func (l *Log) Settled(ctx context.Context, group string, in broker.Partition) (broker.Offset, error) {
+	offsets, err := l.Committed(ctx, group)
+	return offsets[in], err
+}

@@ -67,7 +67,7 @@ func (m *Member) Commit(_ context.Context, given *broker.Transaction) (map[broke
 			if t.state != isOpen {
 				return fmt.Errorf("it timed out, so %w", broker.ErrInDoubt)
 			}
-			maps.Copy(m.group.offsets, given.Offsets)
+			maps.Copy(m.group.offsets, given.OffsetsAt(ends))
 			l.end(t, isCommitted)
 			return nil
 		},
