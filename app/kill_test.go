@@ -7,13 +7,15 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/weirstream/weir/internal/subprocess"
 )
 
 // A child is one of the programs, running.
 type child struct {
 	*exec.Cmd
-	stderr lockedBuffer
-	exited chan struct{}
+	stderr  lockedBuffer
+	running *subprocess.Process
 }
 
 type lockedBuffer struct {
@@ -34,39 +36,23 @@ func (b *lockedBuffer) String() string {
 }
 
 func newChild(program string, args ...string) *child {
-	c := &child{Cmd: exec.Command(program, args...), exited: make(chan struct{})}
+	c := &child{Cmd: exec.Command(program, args...)}
 	c.Env, c.Stderr = append(os.Environ(), noRaceSleep), &c.stderr
 	return c
 }
 
 func (c *child) start(t *testing.T) *child {
 	t.Helper()
-	must(t, c.Start())
-	go func() {
-		defer close(c.exited)
-		_ = c.Wait() // the exit code says it
-	}()
-	t.Cleanup(c.kill)
+	var err error
+	c.running, err = subprocess.Start(c.Cmd)
+	must(t, err)
+	t.Cleanup(c.running.Kill)
 	return c
-}
-
-func (c *child) kill() {
-	_ = c.Process.Kill() // it may have exited
-	<-c.exited
-}
-
-func (c *child) hasExited() bool {
-	select {
-	case <-c.exited:
-		return true
-	default:
-		return false
-	}
 }
 
 func (c *child) wantExit(t *testing.T, code int, messages ...string) {
 	t.Helper()
-	eventually(t, "the program exits", c.hasExited)
+	eventually(t, "the program exits", c.running.HasExited)
 	isRight := c.ProcessState.ExitCode() == code
 	for _, message := range messages {
 		isRight = isRight && strings.Contains(c.stderr.String(), message)
@@ -104,11 +90,11 @@ func TestKilledRunsCountEachWordOnce(t *testing.T) {
 		if kill%3 == 2 {
 			mark = len(visible) + 1
 		}
-		eventually(t, "the output grows", func() bool { return sizeOf(f.out) >= mark || run.hasExited() })
-		if run.hasExited() {
+		eventually(t, "the output grows", func() bool { return sizeOf(f.out) >= mark || run.running.HasExited() })
+		if run.running.HasExited() {
 			run.wantExit(t, 0)
 		}
-		run.kill()
+		run.running.Kill()
 		now := contents(t, f.out)
 		if !strings.HasPrefix(now, visible) {
 			t.Fatalf("run %d changed output that had been visible", kill+1)

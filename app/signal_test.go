@@ -12,7 +12,7 @@ import (
 
 func (c *child) awaitMessage(t *testing.T, message string) {
 	t.Helper()
-	eventually(t, "the program says "+message, func() bool { return strings.Contains(c.stderr.String(), message) || c.hasExited() })
+	eventually(t, "the program says "+message, func() bool { return strings.Contains(c.stderr.String(), message) || c.running.HasExited() })
 }
 
 func TestSignalStopsAFollower(t *testing.T) {

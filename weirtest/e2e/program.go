@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weirstream/weir/internal/subprocess"
 	"github.com/weirstream/weir/internal/testkit"
 )
 
@@ -57,11 +58,11 @@ func provide(mainPackage, path string) error {
 	var said bytes.Buffer
 	command := exec.Command("go", buildArguments(mainPackage, path)...)
 	command.Stdout, command.Stderr = &said, &said
-	compiler, err := startProcess(command)
+	compiler, err := subprocess.Start(command)
 	if err != nil {
 		return err
 	}
-	if <-compiler.exited; !command.ProcessState.Success() {
+	if compiler.Wait(); !command.ProcessState.Success() {
 		return fmt.Errorf("go build failed:\n%s", bytes.TrimSpace(said.Bytes()))
 	}
 	content, err := os.ReadFile(path)
@@ -89,6 +90,13 @@ func buildArguments(mainPackage, path string) []string {
 	return append(arguments, mainPackage)
 }
 
+// A process is a run of the program.
+type process struct {
+	*subprocess.Process
+	command *exec.Cmd
+	log     string
+}
+
 // launch starts the program, with a log of its own.
 func (c *Cluster) launch(name string, settings *testkit.Settings, arguments []string) *process {
 	c.t.Helper()
@@ -98,11 +106,11 @@ func (c *Cluster) launch(name string, settings *testkit.Settings, arguments []st
 	log := c.files.newLog(name)
 	defer func() { _ = log.Close() }()
 	command.Stdout, command.Stderr = log, log
-	p, err := startProcess(command)
+	started, err := subprocess.Start(command)
 	if err != nil {
 		c.t.Fatalf("cannot start %s: %v", name, err)
 	}
-	p.log = log.Name()
+	p := &process{started, command, log.Name()}
 	c.files.note("%s is process %d: %q", filepath.Base(p.log), command.Process.Pid, withoutPassword(arguments))
 	return p
 }
@@ -122,8 +130,8 @@ func withoutPassword(arguments []string) []string {
 func (c *Cluster) call(settings *testkit.Settings, arguments []string) error {
 	c.t.Helper()
 	p := c.launch(arguments[0], settings, arguments)
-	if !p.exitsBy(time.Now().Add(c.settings.Timeout)) {
-		p.kill()
+	if !p.ExitsBy(time.Now().Add(c.settings.Timeout)) {
+		p.Kill()
 		c.t.Fatalf("the command %s is still running after %v", arguments[0], c.settings.Timeout)
 	}
 	if state := p.command.ProcessState; !state.Success() {

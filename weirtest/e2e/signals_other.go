@@ -7,7 +7,7 @@ const hasSignals = false
 
 var possibleFaults = []Fault{Kill, LoseDisk}
 
-func (p *process) terminate()        { p.kill() }
+func (p *process) terminate()        { p.Kill() }
 func (*process) pause()              {}
 func (*process) resume()             {}
 func (*process) wasTerminated() bool { return true }

@@ -118,11 +118,11 @@ func (w *Worker) Log() string {
 	return string(content)
 }
 
-func (w *Worker) isRunning() bool { return w.process != nil && !w.process.hasExited() }
+func (w *Worker) isRunning() bool { return w.process != nil && !w.process.HasExited() }
 
 func (w *Worker) discard() {
 	if w.process != nil {
-		w.process.kill()
+		w.process.Kill()
 	}
 	w.process, w.isPaused = nil, false
 }
@@ -130,7 +130,7 @@ func (w *Worker) discard() {
 // checkExit fails the test if the worker has exited by itself, unless that is for having finished.
 func (w *Worker) checkExit() {
 	w.cluster.t.Helper()
-	if w.process != nil && w.process.hasExited() && (!w.hasSucceeded() || !w.cluster.canComplete()) {
+	if w.process != nil && w.process.HasExited() && (!w.hasSucceeded() || !w.cluster.canComplete()) {
 		w.failForExit("exited by itself")
 	}
 }
@@ -173,7 +173,7 @@ func (c *Cluster) stop(workers ...*Worker) {
 func (w *Worker) awaitStop(deadline time.Time) {
 	c := w.cluster
 	c.t.Helper()
-	if !w.process.exitsBy(deadline) {
+	if !w.process.ExitsBy(deadline) {
 		w.discard()
 		c.t.Fatalf("%s is still running %v after SIGTERM", w.name, c.settings.Timeout)
 	}

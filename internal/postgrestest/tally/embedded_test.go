@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/weirstream/weir/internal/postgrestest"
+	"github.com/weirstream/weir/internal/subprocess"
 )
 
 const asProgram = "WEIR_TEST_AS_TALLY"
@@ -26,9 +27,9 @@ func TestMain(m *testing.M) {
 // A process is a run of the program on the input and the state in a folder.
 type process struct {
 	*exec.Cmd
-	t      *testing.T
-	log    string
-	exited chan struct{}
+	t       *testing.T
+	log     string
+	running *subprocess.Process
 }
 
 func start(t *testing.T, dir string, settings map[string]string, args ...string) *process {
@@ -39,21 +40,13 @@ func start(t *testing.T, dir string, settings map[string]string, args ...string)
 	}
 	log, err := os.CreateTemp(dir, "log")
 	must(t, err)
-	p := &process{exec.Command(os.Args[0], args...), t, log.Name(), make(chan struct{})}
+	p := &process{Cmd: exec.Command(os.Args[0], args...), t: t, log: log.Name()}
 	p.Env, p.Stderr = append(os.Environ(), asProgram+"=1", "GORACE=atexit_sleep_ms=0"), log
-	must(t, p.Start())
+	p.running, err = subprocess.Start(p.Cmd)
+	must(t, err)
+	t.Cleanup(p.running.Kill)
 	must(t, log.Close())
-	go func() {
-		defer close(p.exited)
-		_ = p.Wait() // the exit code says it
-	}()
-	t.Cleanup(p.kill)
 	return p
-}
-
-func (p *process) kill() {
-	_ = p.Process.Kill() // it may have exited
-	<-p.exited
 }
 
 func (p *process) said() string {
@@ -66,7 +59,7 @@ func (p *process) said() string {
 func (p *process) await(what string, holds func() bool) {
 	p.t.Helper()
 	eventually(p.t, what, func() bool {
-		if isClosed(p.exited)() {
+		if p.running.HasExited() {
 			p.t.Fatalf("the program exited before %s:\n%s", what, p.said())
 		}
 		return holds()
@@ -75,7 +68,7 @@ func (p *process) await(what string, holds func() bool) {
 
 func (p *process) wantExit(code int, messages ...string) {
 	p.t.Helper()
-	eventually(p.t, "the program exits", isClosed(p.exited))
+	eventually(p.t, "the program exits", p.running.HasExited)
 	said := p.said()
 	for _, message := range append(messages, "") {
 		if p.ProcessState.ExitCode() != code || !strings.Contains(said, message) || strings.Contains(said, "s3cret") {
@@ -114,7 +107,7 @@ func TestOneProcessIsExactThroughKillsPausesAndRestartsOfTheDatabase(t *testing.
 		}
 		p.await("more is written", func() bool { return written() > before })
 		if round%4 == 0 {
-			p.kill()
+			p.running.Kill()
 			p = nil
 		} else {
 			must(t, p.Process.Signal(syscall.SIGSTOP))
@@ -133,13 +126,13 @@ func TestOneProcessIsExactThroughKillsPausesAndRestartsOfTheDatabase(t *testing.
 			db.Start()
 		case 3: // it starts in an outage
 			db.Kill()
-			p.kill()
+			p.running.Kill()
 			p = start(t, dir, settings, "run", "--until", "stopped")
 			p.await("it has met the outage", func() bool { return strings.Contains(p.said(), "will be tried again") })
 			db.Start()
 		}
 		if round+1 == rounds {
-			p.kill()
+			p.running.Kill()
 		}
 	}
 	start(t, dir, settings, "run").wantExit(0, "complete")
@@ -156,7 +149,7 @@ func TestWriteOfAKilledProcessThatArrivesLateBringsNoRowBack(t *testing.T) {
 	feed(t, dir, "k0", "doomed")
 	p := start(t, dir, bindings(gate.Schema), "run", "--until", "stopped")
 	p.await("it has committed and is writing", isClosed(gate.Held))
-	p.kill()
+	p.running.Kill()
 
 	feed(t, dir, forget+"doomed", "k0")
 	start(t, dir, bindings(db), "run").wantExit(0)
