@@ -53,7 +53,7 @@ func TestWindowsAreExactUnderAFewFaults(t *testing.T) {
 		t.Skip("it runs the compiler")
 	}
 	t.Parallel()
-	parity.Check(t, clustertest.Pipelines["windowing"], running("windowing", eventFiles(t, 20_000, 50, 3), e2e.Workers(3), e2e.Problems(4))...)
+	parity.Check(t, clustertest.Pipelines["windowing"], running("windowing", eventFiles(t, 20_000, 50, 3), e2e.Workers(3), e2e.Faults(4))...)
 }
 
 func TestMillionRecordsAreExactUnderTwentyFaultsAndABrokerRestart(t *testing.T) {
@@ -64,7 +64,7 @@ func TestMillionRecordsAreExactUnderTwentyFaultsAndABrokerRestart(t *testing.T) 
 	broker := kafkatest.Private(t)
 	c := parity.Check(t, clustertest.Pipelines["windowing"], running("windowing",
 		eventFiles(t, 1_000_000, 2000, 6), e2e.Brokers(broker.Brokers...), e2e.Workers(3), weirtest.Timeout(8*time.Minute),
-		e2e.Problems(faults+spare, e2e.Kill, e2e.Pause, e2e.LoseDisk, e2e.Pause),
+		e2e.Faults(faults+spare, e2e.Kill, e2e.Pause, e2e.LoseDisk, e2e.Pause),
 		e2e.When(0.5, func(*e2e.Cluster) {
 			broker.Kill()
 			broker.Start()

@@ -26,7 +26,7 @@ func TestWorkersAreExactThroughKillsPausesAndRestartsOfTheDatabase(t *testing.T)
 	db, all := postgrestest.Private(t, tables), input(30_000)
 	watch(t, db.Schema)
 	options := append(bound(db.Schema, "synchronous_commit=off"), weirtest.Input(lines, all...), weirtest.Set("runtime.state_budget", "16KiB"),
-		e2e.Workers(3), e2e.Problems(6, e2e.Kill, e2e.Pause, e2e.LoseDisk))
+		e2e.Workers(3), e2e.Faults(6, e2e.Kill, e2e.Pause, e2e.LoseDisk))
 	for i, done := range []float64{0.1, 0.3, 0.5} {
 		options = append(options, e2e.When(done, func(*e2e.Cluster) {
 			if i%2 == 0 {
