@@ -39,7 +39,10 @@ func (s KeyedStream[K, T]) records() plan.Stream[T] { return plan.Keyed[K, T](s)
 func (s Stream[T]) base() plan.Stream[T]         { return plan.Stream[T](s) }
 func (s KeyedStream[K, T]) base() plan.Stream[T] { return plan.Keyed[K, T](s).Stream() }
 
-func (Stream[T]) keyed() (plan.Keyed[NoKey, T], bool)       { return plan.Keyed[NoKey, T]{}, false }
+//nolint:unused // it is called through Input
+func (Stream[T]) keyed() (plan.Keyed[NoKey, T], bool) { return plan.Keyed[NoKey, T]{}, false }
+
+//nolint:unused // it is called through Input
 func (s KeyedStream[K, T]) keyed() (plan.Keyed[K, T], bool) { return plan.Keyed[K, T](s), true }
 
 // Map returns the stream of f of each record. The results keep their records' IDs and times.

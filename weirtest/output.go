@@ -36,8 +36,8 @@ func Output[T any](r *Runner, of *weir.Sink[T]) Records[T] {
 	if s == nil {
 		r.t.Fatalf("the pipeline does not write sink %q: it writes %q", of.Name(), slices.Sorted(maps.Keys(r.sinks)))
 	}
-	c := chosenCodec(r, (*plan.SinkHandle[T])(of).Format().Codec, r.pipeline.Spec.Sinks[s.name].Codec)
-	return recordsOf(&r.rig, fmt.Sprintf("sink %q", s.name), c, s.take())
+	c := chosenCodec(r, (*plan.SinkHandle[T])(of).Format().Codec, r.pipeline.Spec.Sinks[of.Name()].Codec)
+	return recordsOf(&r.rig, fmt.Sprintf("sink %q", of.Name()), c, s.take())
 }
 
 func recordsOf[T any](g *rig, what string, c codec.Codec[T], all []*written) Records[T] {

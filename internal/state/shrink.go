@@ -9,9 +9,9 @@ import (
 // A forwarding says where the entry that was in a slot is now.
 type forwarding func(Slot) Slot
 
-// shrink gives back the memory of the free slots, by moving the last entries into them. It tells
+// pack gives back the memory of the free slots, by moving the last entries into them. It tells
 // moved of each. No pointer to a value may be held.
-func (s *Slots[V]) shrink(moved func(from, to Slot)) forwarding {
+func (s *Slots[V]) pack(moved func(from, to Slot)) forwarding {
 	s.recycle()
 	end, to := Slot(s.count), Slot(0)
 	places := make([]Slot, s.end-end)
@@ -53,7 +53,7 @@ func (t *table[V]) shrinkTable() forwarding {
 	if t.indirect {
 		t.measure() // while it can still tell which changes are new
 	}
-	forward := t.Slots.shrink(func(from, to Slot) {
+	forward := t.pack(func(from, to Slot) {
 		if t.Format.TTL != 0 {
 			moved := *t.lease(from)
 			*t.lease(to) = moved
