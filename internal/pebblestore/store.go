@@ -125,17 +125,9 @@ func makeDurably(files vfs.FS, dir string) error {
 	return syncFolder(files, parent)
 }
 
-func syncFolder(files vfs.FS, dir string) error {
-	folder, err := files.OpenDir(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}
-
 func (s *Store) pebbleOptions() *pebble.Options {
 	o := &pebble.Options{
-		FS: s.config.FS, Lock: s.lock, Logger: logger{s}, DisableWAL: s.config.Temporary, ReadOnly: s.config.ReadOnly,
+		FS: orderedFS{s.config.FS}, Lock: s.lock, Logger: logger{s}, DisableWAL: s.config.Temporary, ReadOnly: s.config.ReadOnly,
 		// Pinned, so that a newer Pebble never changes what is on disk by itself.
 		FormatMajorVersion: pebble.FormatVirtualSSTables,
 		CacheSize:          64 << 20,
@@ -272,25 +264,3 @@ func (s *Store) Close() error {
 		return err
 	}
 }
-
-// An unsyncedFS never waits for the disk.
-type unsyncedFS struct{ vfs.FS }
-
-type unsyncedFile struct{ vfs.File }
-
-func (u unsyncedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return unsynced(u.FS.Create(name, category))
-}
-
-func (u unsyncedFS) OpenDir(name string) (vfs.File, error) { return unsynced(u.FS.OpenDir(name)) }
-
-func unsynced(file vfs.File, err error) (vfs.File, error) {
-	if err != nil {
-		return nil, err
-	}
-	return unsyncedFile{file}, nil
-}
-
-func (unsyncedFile) Sync() error                { return nil }
-func (unsyncedFile) SyncData() error            { return nil }
-func (unsyncedFile) SyncTo(int64) (bool, error) { return false, nil }
