@@ -22,6 +22,7 @@ func dump(t *testing.T, s store.Store) (all []string) {
 	defer view.Close()
 	for i := range 300 { // before and after a scan, since one iterator serves both
 		value, found, err := view.Get((store.FirstState + 1).Key(nil, fmt.Append(nil, i)))
+		all = append(all, fmt.Sprint(string(value), found))
 		if must(t, err); i == 150 {
 			from, _ := store.Outbox.Bounds()
 			_, to := store.FirstState.Bounds()
@@ -37,7 +38,6 @@ func dump(t *testing.T, s store.Store) (all []string) {
 				return true
 			}))
 		}
-		all = append(all, fmt.Sprint(string(value), found))
 	}
 	return all
 }
